@@ -1,0 +1,1 @@
+"""Intrusion detection and prevention for Raspberry Pi gateways."""

@@ -1,0 +1,16 @@
+"""The `capture` section of the configuration."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+
+class CaptureSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    interfaces: Annotated[
+        tuple[str, ...],
+        Meta(max_length=16, description="interfaces to watch; none means choose the LAN side"),
+    ] = ()
+    filter: Annotated[str, Meta(description="a tcpdump expression; empty takes everything")] = ""
+    ring_mb: Annotated[
+        int, Meta(ge=1, le=1024, description="size of the kernel's ring for each interface")
+    ] = 8

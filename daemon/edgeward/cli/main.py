@@ -1,0 +1,42 @@
+"""The `edgeward` command."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from edgeward.errors import UserError
+
+# Each is the `command` of the module with its name, in the order that --help shows.
+COMMANDS = (
+    "scan", "run", "status", "alerts", "blocks", "unblock", "allow", "silence", "test-alert",
+    "report", "energy", "doctor", "bench", "flows", "classify",
+)  # fmt: skip
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"edgeward.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="edgeward")
+def edgeward() -> None:
+    """Find and stop network attacks on a Raspberry Pi gateway."""
+
+
+def main() -> None:
+    # No matrix here is large enough for BLAS threads, and they spin at start-up.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        edgeward(prog_name="edgeward")
+    except UserError as error:
+        click.echo(f"edgeward: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Flow features in, incidents out. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,60 @@
+"""What detection hands to the rest of the program."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Phase = Literal["start", "update", "end"]
+
+# An alert lists at most this many attackers, victims and ports; its counts go on past that.
+MAX_LISTED = 64
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alert:
+    """An incident as it stood at `time_us`. Times are microseconds since the epoch."""
+
+    incident_id: int  # the same in every phase; below 2**51, so JavaScript reads it exactly
+    phase: Phase
+    attack_class: str
+    reason: str
+    confidence: float
+    time_us: int
+    first_us: int
+    last_us: int
+    # One real flow of the incident, from attacker to victim. ARP has protocol 0 and no ports.
+    src_ip: str
+    dest_ip: str
+    src_port: int = 0  # for ICMP, the type
+    dest_port: int = 0  # for ICMP, the code
+    protocol: int = 0
+    src_mac: str = ""  # set by the ARP detector only
+    interface: int = 0  # index into the capture's interfaces
+    attackers: tuple[str, ...] = ()
+    victims: tuple[str, ...] = ()
+    ports: tuple[int, ...] = ()  # the victims'
+    attacker_count: int = 1
+    victim_count: int = 1
+    port_count: int = 0
+    # Attackers that completed TCP handshakes in this incident's own flows, with matching
+    # sequence numbers. Any other source address may be forged.
+    verified: tuple[str, ...] = ()
+    distributed: bool = False  # too many sources to treat one by one: spoofed or reflected
+    flows: int = 0
+    packets_to_victim: int = 0
+    packets_from_victim: int = 0
+    bytes_to_victim: int = 0
+    bytes_from_victim: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Notice:
+    """Worth knowing, but no attack."""
+
+    kind: str  # such as "new_device" or "no_packets"
+    message: str
+    time_us: int
+    address: str = ""
+    mac: str = ""
+
+
+Event = Alert | Notice

@@ -1,0 +1,20 @@
+"""The `detection` section of the configuration."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+
+class DetectionSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    model: Annotated[
+        str, Meta(description="maxout, dcnn, dsae or the folder of a model bundle")
+    ] = "maxout"
+    precision: Annotated[
+        Literal["int8", "float"], Meta(description="which of the bundle's two files runs")
+    ] = "int8"
+    max_flows: Annotated[
+        int, Meta(ge=1024, le=1 << 24, description="flows that are followed at one time")
+    ] = 32768
+    learning_hours: Annotated[
+        float, Meta(ge=0, le=24 * 30, description="how long a device is watched to learn its norm")
+    ] = 6.0

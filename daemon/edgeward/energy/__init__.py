@@ -1,0 +1,1 @@
+"""Power meters, and the share of their energy that each task took."""

@@ -1,0 +1,1 @@
+"""Frames in, flow features out. Nothing here reads a clock."""

@@ -1,0 +1,62 @@
+"""Decoded packets, as rows of a numpy array."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+import numpy as np
+
+# The same layout as `Packet` in records.pxd; Cython checks that when it takes an array.
+# An address is two native integers, the high and low half of its IPv6 (or IPv4-mapped) form.
+PACKET = np.dtype(
+    [
+        ("time_us", np.int64),
+        ("src_hi", np.uint64),
+        ("src_lo", np.uint64),
+        ("dst_hi", np.uint64),
+        ("dst_lo", np.uint64),
+        ("src_mac", np.uint64),  # 0 on links without one; for ARP, the address that is claimed
+        ("frame", np.uint32),  # index into the batch's frames
+        ("payload", np.uint32),  # bytes after the transport header
+        ("sequence", np.uint32),
+        ("acknowledged", np.uint32),
+        ("src_port", np.uint16),
+        ("dst_port", np.uint16),
+        ("window", np.uint16),
+        ("segment_size", np.uint16),  # the MSS option of a SYN
+        ("headers_end", np.uint16),  # offset in the frame at which the payload starts
+        ("protocol", np.uint8),
+        ("flags", np.uint8),  # TCP's
+        ("header", np.uint8),  # bytes of transport header
+        ("kind", np.uint8),
+        ("hint", np.uint8),
+        ("icmp_type", np.uint8),  # or the ARP operation
+        ("icmp_code", np.uint8),
+        ("quoted_protocol", np.uint8),  # of the packet inside an ICMP error; the ports are its too
+        ("ident", np.uint16),  # IPv4's identification field
+        ("interface", np.uint16),
+        ("hop_limit", np.uint8),  # tells copies of a routed packet apart; never a feature
+    ],
+    align=True,
+)
+
+# Values of `kind`.
+WHOLE, FRAGMENT, OFFLOADED, ARP = range(4)
+
+ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
+IPV4_MAPPED = 0xFFFF << 32
+
+
+def address_text(hi: int, lo: int) -> str:
+    if hi == 0 and lo >> 32 == 0xFFFF:
+        return str(IPv4Address(lo & 0xFFFFFFFF))
+    return str(IPv6Address(hi << 64 | lo))
+
+
+def address_halves(text: str) -> tuple[int, int]:
+    address = ip_address(text)
+    if address.version == 4:
+        return 0, IPV4_MAPPED | int(address)
+    return divmod(int(address), 1 << 64)
+
+
+def mac_text(mac: int) -> str:
+    return mac.to_bytes(6).hex(":")

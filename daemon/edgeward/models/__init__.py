@@ -1,0 +1,1 @@
+"""Model bundles: their format, and those that ship."""

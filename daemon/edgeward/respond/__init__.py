@@ -1,0 +1,1 @@
+"""What happens after an alert: records, notifications and blocks."""

@@ -1,0 +1,1 @@
+"""The running daemon: its loop, control socket and metrics."""

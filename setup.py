@@ -1,0 +1,36 @@
+"""Compiles each module of the daemon that has C types in a .pxd file beside it."""
+
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+COMPILED = [
+    Extension(
+        ".".join(source.relative_to("daemon").with_suffix("").parts),
+        [str(source)],
+        # Fused multiply-add would make features differ between Arm and x86-64.
+        extra_compile_args=["-O2", "-g0", "-ffp-contract=off", "-fno-math-errno"],
+    )
+    for types in sorted(Path("daemon").rglob("*.pxd"))
+    if (source := types.with_suffix(".py")).exists()
+]
+
+setup(
+    packages=find_packages("daemon") + find_packages("training"),
+    package_dir={"": "daemon", "edgeward_training": "training/edgeward_training"},
+    ext_modules=cythonize(
+        COMPILED,
+        build_dir="build/cython",
+        include_path=["daemon"],
+        compiler_directives={
+            "language_level": 3,
+            "annotation_typing": False,
+            "infer_types": True,
+            "boundscheck": True,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+        },
+    ),
+)

@@ -1,0 +1,1 @@
+"""Training, evaluation and the lab. Runs on a workstation, never on the gateway."""
