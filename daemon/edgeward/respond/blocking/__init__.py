@@ -1,0 +1,1 @@
+"""Turning incidents into nftables rules that expire by themselves."""
