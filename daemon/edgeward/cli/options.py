@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgeward.service.state_dir import client_state_dir
+
+config_option = click.option(
+    "--config",
+    "config_path",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="The configuration.  [default: /etc/edgeward/config.yaml, if it exists]",
+)
+state_dir_option = click.option(
+    "--state-dir",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="DIR",
+    help="The daemon's folder.  [default: /var/lib/edgeward, or ~/.local/state/edgeward]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def daemon_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --config and --state-dir, and hand `command` the `state_dir` that they lead to."""
+
+    @config_option
+    @state_dir_option
+    @functools.wraps(command)
+    def with_state_dir(config_path: Path | None, state_dir: Path | None, **options: Any) -> None:
+        if state_dir is None:
+            from edgeward.config import load_config
+
+            state_dir = Path(load_config(config_path).state_dir or client_state_dir())
+        command(state_dir=state_dir, **options)
+
+    return with_state_dir
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
