@@ -1,0 +1,85 @@
+"""From a meter's readings to watts over a stretch of time, or to the reason why there are none."""
+
+from collections import deque
+
+from edgeward.energy.meters.base import Meter, MeterError
+from edgeward.energy.settings import MAX_WATTS
+
+# A reading is held for this many intervals, plus the time that a slow meter may take to answer.
+FRESH_INTERVALS, PATIENCE_S = 2, 4.0
+
+
+def plausible(watts: float) -> float:
+    """The machine is running, so zero is as wrong as kilowatts. NaN fails too."""
+    if not 0 < watts <= MAX_WATTS:
+        raise MeterError(f"it reads {watts:g} W, which cannot be this machine")
+    return watts
+
+
+class Metering:
+    """Reads no clock and takes no lock; the ledger does both."""
+
+    def __init__(self, meter: Meter, interval_s: float, now: float) -> None:
+        self.meter = meter
+        self.problem = ""
+        self.failures = 0
+        self._fresh_s = FRESH_INTERVALS * interval_s + PATIENCE_S
+        self._heard_at = now
+        self._last: float | None = None
+        self._may_hold = False
+        self._loads_at_last: deque[float] = deque(maxlen=60)
+
+    def take(self, reading: float | MeterError, now: float, utilisation: float) -> float | None:
+        """Mean watts since the reading before. None after a gap, so nothing is caught up."""
+        last, seconds = self._last, now - self._heard_at
+        self._heard_at, self._last, self._may_hold = now, None, False
+        try:
+            if isinstance(reading, MeterError):
+                raise reading
+            if self.meter.cumulative:
+                self._last = reading
+                if last is None:
+                    return None
+                if reading == last:
+                    raise MeterError("its counter has stopped")
+                watts = plausible((reading - last) / seconds)
+            else:
+                self._last = plausible(reading)
+                self._check_movement(reading == last, utilisation)
+                if last is None or seconds > self._fresh_s:
+                    return None
+                watts = (last + reading) / 2
+        except MeterError as error:
+            self._fail(str(error))
+            return None
+        self.problem, self._may_hold = "", True
+        return watts
+
+    def hold(self, now: float) -> float | None:
+        """Watts since the last reading, for a report that falls between two."""
+        if now - self._heard_at > self._fresh_s and not self.problem:
+            self._may_hold = False
+            self._fail("it has stopped answering")
+        return self._last if self._may_hold else None
+
+    def _check_movement(self, unchanged: bool, utilisation: float) -> None:
+        # A plug that shows whole watts may rightly repeat itself, but not through a change of load.
+        if not unchanged:
+            self._loads_at_last.clear()
+            return
+        loads = sorted(self._loads_at_last)
+        # The third from each end, as a plug answers a few seconds late.
+        if len(loads) >= 6 and loads[-3] - loads[2] > 0.4:
+            raise MeterError(f"it stays at {self._last:g} W whatever the load")
+        self._loads_at_last.append(utilisation)
+
+    def _fail(self, problem: str) -> None:
+        self.problem = problem
+        self.failures += 1
+
+
+def attempt(meter: Meter) -> float | MeterError:
+    try:
+        return meter.read()
+    except MeterError as error:
+        return error

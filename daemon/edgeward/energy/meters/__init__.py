@@ -1,0 +1,1 @@
+"""Power meters, one kind to a module."""

@@ -1,0 +1,66 @@
+"""What the ledger reports. It travels as JSON over the control socket."""
+
+from msgspec import Struct, field
+
+IDLE = "idle"
+OTHER = "other"  # other processes, and the kernel's own work such as forwarding
+UNATTRIBUTED = "unattributed"  # measured before it was known how watts follow load
+NOT_OURS = (IDLE, OTHER, UNATTRIBUTED)
+
+HOURS_A_YEAR = 8766
+
+
+class Account(Struct):
+    """The time for which one source gave the watts, and what was done in that time."""
+
+    seconds: float = 0.0
+    joules: dict[str, float] = field(default_factory=dict)  # by stage; they add up to the total
+    tasks: dict[str, int] = field(default_factory=dict)
+    # The part of the above in which the joules could be split by stage.
+    split_seconds: float = 0.0
+    split_tasks: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def device_joules(self) -> float:
+        return sum(self.joules.values())
+
+    @property
+    def marginal_joules(self) -> float:
+        return sum(joules for stage, joules in self.joules.items() if stage not in NOT_OURS)
+
+
+class Score(Struct, frozen=True):
+    """The cost of one task. None where none is done yet, or no watts are known."""
+
+    count: int
+    cpu_seconds: float | None
+    marginal_joules: float | None  # what Edgeward adds to a machine that is on anyway
+    device_joules: float | None  # all that the machine drew
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    seconds: float
+    cpu_seconds: dict[str, float]  # by stage
+    ees: dict[str, Score]  # by task
+    # The rest is None or empty while no watts are known, never zero.
+    source: str | None = None
+    origin: str = ""  # the source, for people
+    measured: bool = False
+    joules: dict[str, float] = field(default_factory=dict)  # by stage, from this source
+    watts: float | None = None  # the mean
+    recent_watts: float | None = None
+    marginal_watts: float | None = None
+    kwh_per_year: float | None = None
+    marginal_kwh_per_year: float | None = None
+    accounts: dict[str, Account] = field(default_factory=dict)  # of every source so far
+    meter: str | None = None
+    meter_problem: str = ""
+    meter_failures: int = 0
+
+
+def per_task(amount: float, count: int) -> float | None:
+    return amount / count if count else None
+
+
+def kwh_per_year(watts: float | None) -> float | None:
+    return None if watts is None else watts * HOURS_A_YEAR / 1000

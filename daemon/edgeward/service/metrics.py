@@ -1,0 +1,84 @@
+"""The Prometheus endpoint: its settings, what the daemon tells it, and its server."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from msgspec import Meta, Struct
+
+from edgeward.errors import UserError
+
+if TYPE_CHECKING:
+    from edgeward.detect.counters import Counters
+    from edgeward.energy.report import Report
+    from edgeward.models.bundle import Card
+
+
+class MetricsSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    listen: Annotated[
+        str, Meta(description="HOST:PORT that Prometheus scrapes; empty serves no metrics")
+    ] = "127.0.0.1:10478"
+
+    def __post_init__(self) -> None:
+        self.endpoint()
+
+    def endpoint(self) -> tuple[str, int] | None:
+        if not self.listen:
+            return None
+        host, _, port = self.listen.rpartition(":")
+        bracketed = host.startswith("[") and host.endswith("]")
+        if not host or (":" in host and not bracketed) or not port.isdecimal() or int(port) > 65535:
+            raise ValueError(
+                f"{self.listen!r} is not HOST:PORT; write 127.0.0.1:10478 for this machine only, "
+                "or 0.0.0.0:10478 for every interface"
+            )
+        return host.strip("[]"), int(port)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Snapshot:
+    """The daemon at one moment. Counts are running totals."""
+
+    counters: "Counters"
+    packets: Mapping[str, int]  # by interface, with every watched interface present
+    dropped: int  # by the kernel, because the ring was full
+    missing: Sequence[str]  # the interfaces that are down or absent
+    alerts: Mapping[str, int]  # incidents started, by class
+    alert_delay_s: float | None  # of the latest alert, from its last packet to its being written
+    mode: str  # "alert" or "block"
+    blocks_active: int
+    blocks_made: int
+    block_failures: int
+    sink_failures: Mapping[str, int]  # by sink, with every sink present; names hold no address
+    card: "Card"
+    precision: str
+    energy: "Report"
+
+
+class MetricsServer:
+    """Serves from its own threads, which call `snapshot` once for each scrape."""
+
+    def __init__(
+        self, settings: MetricsSettings, snapshot: Callable[[], Snapshot], root: str = "/"
+    ) -> None:
+        self._settings, self._snapshot, self._root = settings, snapshot, Path(root)
+        self._stop: Callable[[], None] = lambda: None
+        self.port: int | None = None  # the one that was bound, if port 0 was asked for
+
+    def __enter__(self) -> Self:
+        if endpoint := self._settings.endpoint():
+            from edgeward.service.exposition import Exporter, serve
+
+            try:
+                self.port, self._stop = serve(*endpoint, Exporter(self._snapshot, self._root))
+            except (OSError, UnicodeError) as error:
+                reason = getattr(error, "strerror", None) or "not a host name"
+                raise UserError(
+                    f"cannot serve metrics on {self._settings.listen}: {reason}; "
+                    "choose another address with --metrics or metrics.listen"
+                ) from error
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
