@@ -16,7 +16,7 @@ PACKET = np.dtype(
         ("src_mac", np.uint64),  # 0 on links without one; for ARP, the address that is claimed
         ("frame", np.uint32),  # index into the batch's frames
         ("payload", np.uint32),  # bytes after the transport header
-        ("sequence", np.uint32),
+        ("sequence", np.uint32),  # outside TCP, the first bytes of the payload
         ("acknowledged", np.uint32),
         ("src_port", np.uint16),
         ("dst_port", np.uint16),
@@ -33,13 +33,12 @@ PACKET = np.dtype(
         ("quoted_protocol", np.uint8),  # of the packet inside an ICMP error; the ports are its too
         ("ident", np.uint16),  # IPv4's identification field
         ("interface", np.uint16),
-        ("hop_limit", np.uint8),  # tells copies of a routed packet apart; never a feature
     ],
     align=True,
 )
 
 # Values of `kind`.
-WHOLE, FRAGMENT, OFFLOADED, ARP = range(4)
+WHOLE, FRAGMENT, STRAY, ARP = range(4)
 
 ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
 IPV4_MAPPED = 0xFFFF << 32
