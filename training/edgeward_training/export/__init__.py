@@ -1,0 +1,1 @@
+"""A fitted network in; checked float and int8 ONNX files, and their bundle, out."""

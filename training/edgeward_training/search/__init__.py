@@ -1,0 +1,1 @@
+"""The four optimisers, and the search over network settings that they drive."""
