@@ -35,15 +35,16 @@ def _join_namespace(descriptor: int) -> None:
 class Host:
     """Made by `Lab`. The addresses are empty on a host that has none."""
 
-    def __init__(self, namespace: str, folder: Path, ip: str = "", ip6: str = "") -> None:
+    def __init__(self, namespace: str, folder: Path, lifetime_s: float) -> None:
         self.namespace = namespace
         self.folder = folder
-        self.ip = ip
-        self.ip6 = ip6
-        self.mac = ""
+        self.lifetime_s = lifetime_s
+        self.ip = self.ip6 = self.mac = ""
         # `ip netns exec` shows the files here in place of their namesakes in /etc.
         self.etc = Path("/etc/netns", namespace)
         self._started: list[tuple[subprocess.Popen[str], threading.Timer]] = []
+        self._starting = threading.Lock()
+        self._closed = False
 
     def command(self, *arguments: object) -> list[str]:
         """The command line that runs a program here, under the launcher's own process id."""
@@ -58,7 +59,9 @@ class Host:
         """
         environment = options.pop("env", None) or os.environ
         direct = {k: v for k, v in environment.items() if not k.lower().endswith("_proxy")}
-        with (self.folder / "output.log").open("a") as log:
+        with self._starting, (self.folder / "output.log").open("a") as log:
+            if self._closed:
+                raise LabError(f"{self.namespace} is closed")
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             process = subprocess.Popen(
                 self.command(*arguments),
@@ -68,10 +71,10 @@ class Host:
                 start_new_session=True,
                 **(streams | options),
             )
-        timer = threading.Timer(seconds, kill_group, [process])
-        timer.daemon = True
-        timer.start()
-        self._started.append((process, timer))
+            timer = threading.Timer(seconds, kill_group, [process])
+            timer.daemon = True
+            timer.start()
+            self._started.append((process, timer))
         return process
 
     def run(
@@ -146,6 +149,9 @@ class Host:
             timer.cancel()
             kill_group(process)
             process.wait()
-            for stream in filter(None, (process.stdin, process.stdout, process.stderr)):
-                with suppress(BrokenPipeError):
-                    stream.close()
+
+    def close(self) -> None:
+        """Stops everything, and refuses whatever other threads still try to start."""
+        with self._starting:
+            self._closed = True
+        self.stop()

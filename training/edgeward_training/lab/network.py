@@ -96,8 +96,8 @@ class Lab:
 
     def __exit__(self, *error: object) -> None:
         try:
-            for host in self.hosts.values():
-                host.stop()
+            for host in list(self.hosts.values()):
+                host.close()
         finally:
             self._janitor.communicate(b"\n")
 
@@ -207,7 +207,7 @@ class Lab:
         raise LabError(f"no delay line: {(self.switch.folder / 'output.log').read_text()}")
 
     def _namespace(self, name: str) -> Host:
-        host = Host(f"{self.name}-{name}", self.folder / name)
+        host = Host(f"{self.name}-{name}", self.folder / name, self._lifetime_s)
         host.folder.mkdir()
         subprocess.run(["ip", "netns", "add", host.namespace], check=True)
         self.hosts[name] = host
