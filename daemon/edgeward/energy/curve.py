@@ -18,12 +18,14 @@ class Curve(NamedTuple):
         return self.idle_watts + (self.busy_watts - self.idle_watts) * utilisation
 
 
-# PowerJoular's linear fits for a 64-bit system. The first name that matches is taken.
+# PowerJoular's linear fits: a label, idle and busy watts. The first name that matches is taken.
 BOARDS = {
-    "Raspberry Pi 4 Model B Rev 1.1": Curve(
-        2.307, 6.803, "model_pi4b", "a Pi 4B's published watts"
-    ),
-    "Raspberry Pi 4 Model B": Curve(2.286, 6.820, "model_pi4b", "a Pi 4B's published watts"),
+    "Raspberry Pi 5 Model B": ("pi5", 4.403, 7.861),
+    "Raspberry Pi 400": ("pi400", 1.822, 6.848),
+    "Raspberry Pi 4 Model B Rev 1.1": ("pi4b", 2.307, 6.803),
+    "Raspberry Pi 4 Model B": ("pi4b", 2.286, 6.820),
+    "Raspberry Pi 3 Model B Plus": ("pi3b_plus", 2.002, 5.301),
+    "Raspberry Pi 3 Model B": ("pi3b", 1.078, 4.556),
 }
 
 
@@ -36,7 +38,10 @@ def configured_curve(settings: EnergySettings) -> Curve | None:
 
 def board_curve(root: Path) -> Curve | None:
     name = board_name(root)
-    return next((curve for board, curve in BOARDS.items() if name.startswith(board)), None)
+    for board, (label, idle, busy) in BOARDS.items():
+        if f"{name} ".startswith(f"{board} "):
+            return Curve(idle, busy, f"model_{label}", f"published watts for the {board}")
+    return None
 
 
 class CurveFit:

@@ -34,8 +34,10 @@ log = logging.getLogger(__name__)
 MODEL_INTERVAL_S = 60.0
 # /proc/stat counts in hundredths of a second, so shorter stretches say little about load.
 MIN_LOAD_S = 0.2
-# RAPL moves about once a millisecond.
-MIN_COUNTER_S = 0.02
+# Fine-grained RAPL readings are a side channel, so scrapes get none finer than this.
+MIN_COUNTER_S = 1.0
+# RAPL moves about once a millisecond; asked sooner, it would seem to have stopped.
+COUNTER_STEP_S = 0.005
 
 
 class Mark(NamedTuple):
@@ -132,7 +134,10 @@ class Ledger:
 
     def report(self) -> Report:
         with self._lock:
-            self._settle()
+            is_recent = self._now() - self._booked.time_s < MIN_COUNTER_S
+            is_first = self._booked is self._first
+            if is_first or not (is_recent and self.meter and self.meter.cumulative):
+                self._settle()
             return self._report()
 
     def _keep_polling(self) -> None:
@@ -150,12 +155,12 @@ class Ledger:
             return
         mark = self._mark()
         seconds = mark.time_s - self._booked.time_s
-        if self.meter and self.meter.cumulative:
-            if seconds < MIN_COUNTER_S and self._booked is not self._first:
-                return
+        is_counter = self.meter is not None and self.meter.cumulative
+        if seconds <= 0 or (is_counter and seconds < COUNTER_STEP_S):
+            return
+        if self.meter and is_counter:
             reading = attempt(self.meter)
-        if seconds > 0:
-            self._book(mark, self._metered_watts(mark, reading))
+        self._book(mark, self._metered_watts(mark, reading))
 
     def _metered_watts(self, mark: Mark, reading: float | MeterError | None) -> float | None:
         if self._metering is None:

@@ -26,7 +26,8 @@ class Metering:
         self._fresh_s = FRESH_INTERVALS * interval_s + PATIENCE_S
         self._heard_at = now
         self._last: float | None = None
-        self._may_hold = False
+        self._latest_watts = MAX_WATTS
+        self._may_hold = self._is_stopped = False
         self._loads_at_last: deque[float] = deque(maxlen=60)
 
     def take(self, reading: float | MeterError, now: float, utilisation: float) -> float | None:
@@ -38,13 +39,14 @@ class Metering:
                 raise reading
             if self.meter.cumulative:
                 self._last = reading
-                if last is None:
-                    return None
-                if reading == last:
+                was_stopped, self._is_stopped = self._is_stopped, reading == last
+                if self._is_stopped:
                     raise MeterError("its counter has stopped")
-                watts = plausible((reading - last) / seconds)
+                if last is None or was_stopped:
+                    return None
+                watts = self._without_spike((reading - last) / seconds)
             else:
-                self._last = plausible(reading)
+                self._last = self._without_spike(reading)
                 self._check_movement(reading == last, utilisation)
                 if last is None or seconds > self._fresh_s:
                     return None
@@ -61,6 +63,14 @@ class Metering:
             self._may_hold = False
             self._fail("it has stopped answering")
         return self._last if self._may_hold else None
+
+    def _without_spike(self, watts: float) -> float:
+        """A leap counts once the next reading confirms it: plugs glitch, and counters reset."""
+        before, self._latest_watts = self._latest_watts, plausible(watts)
+        # A processor alone does go from 1 W to 100 W; a whole machine does not.
+        if watts > 10 * before + (300 if self.meter.cumulative else 0):
+            raise MeterError(f"it leapt from {before:.3g} W to {watts:.4g} W")
+        return watts
 
     def _check_movement(self, unchanged: bool, utilisation: float) -> None:
         # A plug that shows whole watts may rightly repeat itself, but not through a change of load.

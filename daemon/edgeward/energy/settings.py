@@ -1,10 +1,11 @@
 """The `energy` section of the configuration."""
 
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
-from edgeward.respond.settings import SECRET
+from edgeward.respond.settings import SECRET, check_url
 
 # More than any gateway draws: a figure above it is a fault, or in the wrong unit.
 MAX_WATTS = 2000.0
@@ -31,11 +32,7 @@ class EnergySettings(Struct, frozen=True, forbid_unknown_fields=True):
         str, Meta(description="the I2C device, such as 1-0040, if there are several INA sensors")
     ] = ""
     plug_address: Annotated[
-        str,
-        Meta(
-            pattern=r"^(|(http://)?([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?/?)$",
-            description="host or host:port of the Tasmota or Shelly plug that feeds this machine",
-        ),
+        str, Meta(description="HOST or HOST:PORT of the plug that feeds this machine", extra=SECRET)
     ] = ""
     plug_channel: Annotated[
         int, Meta(ge=0, le=15, description="the plug's outlet, counted from 0")
@@ -62,3 +59,13 @@ class EnergySettings(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"meter {self.meter} needs plug_address, such as 192.168.1.50")
         if self.plug_address and self.meter == "auto":
             raise ValueError("with plug_address, set meter to tasmota or shelly")
+        if self.plug_address:
+            self.plug_endpoint()
+
+    def plug_endpoint(self) -> tuple[str, int]:
+        url = self.plug_address if "://" in self.plug_address else f"http://{self.plug_address}"
+        check_url("plug_address", url, "http://192.168.1.50", "http")
+        parts = urlsplit(url)
+        if "@" in url or parts.path.strip("/") or parts.query:
+            raise ValueError("plug_address takes only the host; a password goes in plug_password")
+        return parts.hostname or "", parts.port or 80

@@ -82,6 +82,8 @@ def response_metrics(now: Snapshot) -> Iterator[Metric]:
 
 def energy_metrics(report: Report) -> Iterator[Metric]:
     accounts = report.accounts.items()
+    # A Pi boots without a clock, so process_start_time_seconds may be years off.
+    yield gauge("uptime_seconds", "Time since the daemon was ready.", report.seconds)
     yield counter(
         "tasks_total",
         "Packets handled, flows scored and alerts raised.",

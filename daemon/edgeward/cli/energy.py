@@ -1,0 +1,169 @@
+"""`edgeward energy`: what the daemon's work costs; and `edgeward energy calibrate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeward.cli.options import config_option, daemon_options, json_option, print_json
+from edgeward.cli.tables import print_fields, print_table
+from edgeward.errors import UserError
+
+if TYPE_CHECKING:
+    from edgeward.energy.calibration import Point
+    from edgeward.energy.report import Report
+
+STAGE_NAMES = {
+    "overhead": "rest of Edgeward",
+    "other": "other processes",
+    "idle": "idle floor",
+    "unattributed": "not attributed",
+}
+
+
+@click.group(invoke_without_command=True, subcommand_metavar="[calibrate]")
+@json_option
+@daemon_options
+def command(state_dir: Path, as_json: bool) -> None:
+    """Show the running daemon's watts, energy per task and kWh a year."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    import msgspec
+
+    from edgeward.energy.report import Report
+    from edgeward.service.control import request
+
+    answer = request(state_dir, "energy")
+    if as_json:
+        print_json(answer)
+    else:
+        show(msgspec.convert(answer, Report))
+
+
+def show(report: "Report") -> None:
+    from edgeward.energy.wording import TASK_NAMES, cautions, provenance, quantity
+    from edgeward.respond.wording import duration_text
+
+    def power(watts: float | None, kwh: float | None) -> str:
+        return f"{quantity(watts, 'W')} on average, {quantity(kwh and kwh * 1000, 'Wh')} a year"
+
+    fields = [("Source", provenance(report)), ("Running for", duration_text(report.seconds))]
+    if report.source:
+        covered_s = report.accounts[report.source].seconds
+        if covered_s < 0.99 * report.seconds:
+            fields.append(("Source covers", duration_text(covered_s)))
+        now = f"{quantity(report.recent_watts, 'W')} now, "
+        fields.append(("Whole device", now + power(report.watts, report.kwh_per_year)))
+    if report.marginal_watts is not None:
+        fields.append(("Edgeward", power(report.marginal_watts, report.marginal_kwh_per_year)))
+    print_fields(fields)
+
+    # With no watts, the columns of joules are left out.
+    columns = 5 if report.source else 3
+    click.echo()
+    print_table(
+        ("Task", "Count", "CPU time each", "EES, marginal", "EES, whole device")[:columns],
+        [
+            (
+                TASK_NAMES.get(task, task),
+                f"{score.count:,}",
+                quantity(score.cpu_seconds, "s"),
+                quantity(score.marginal_joules, "J"),
+                quantity(score.device_joules, "J"),
+            )[:columns]
+            for task, score in report.ees.items()
+        ],
+    )
+    total_j = sum(report.joules.values())
+    click.echo()
+    print_table(
+        ("Stage", "CPU time", "Energy", "Share")[: 4 if total_j else 2],
+        [
+            (
+                STAGE_NAMES.get(stage, stage),
+                quantity(report.cpu_seconds.get(stage), "s"),
+                quantity(report.joules.get(stage), "J"),
+                f"{report.joules[stage] / total_j:.1%}" if stage in report.joules else "-",
+            )[: 4 if total_j else 2]
+            for stage in report.cpu_seconds | report.joules
+        ],
+    )
+    for line in cautions(report):
+        click.secho(f"\n{line}", fg="yellow")
+
+
+@command.command()
+@config_option
+@click.option("--typed", is_flag=True, help="Ask for the watts, even if a meter is found.")
+@click.option(
+    "--reading",
+    "readings",
+    multiple=True,
+    metavar="PERCENT=WATTS",
+    help="A reading that you took at that CPU load. Give two or more, and no load is run.",
+)
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0.1, 600),
+    default=15,
+    show_default=True,
+    help="How long each load is held.",
+)
+@click.option("--write", is_flag=True, help="Save the result in the configuration file.")
+def calibrate(
+    config_path: Path | None, typed: bool, readings: tuple[str, ...], seconds: float, write: bool
+) -> None:
+    """Fit idle and busy watts to a meter, or to readings that you type."""
+    from edgeward.config import SYSTEM_CONFIG, load_config
+    from edgeward.energy import calibration
+    from edgeward.energy.meters.choice import choose_meter
+    from edgeward.energy.saving import save_watts
+
+    settings = load_config(config_path).energy
+    points = [parse_reading(reading) for reading in readings]
+    if not points:
+        meter = None if typed else choose_meter(settings)
+        how = f"reading {meter.origin}" if meter else "type what your power meter shows at each"
+        click.echo(f"Loading the cores in steps; {how}.")
+
+        def watts() -> float:
+            if meter:
+                return calibration.metered_watts(meter, seconds / 2)
+            return float(click.prompt("Watts now", value_proc=typed_watts))
+
+        for point in calibration.load_steps(Path(settings.root), seconds / 2, watts):
+            click.echo(f"  {point.utilisation:4.0%} load  {point.watts:.2f} W")
+            points.append(point)
+    curve, worst_watts = calibration.fit(points)
+    idle, busy = round(curve.idle_watts, 3), round(curve.busy_watts, 3)
+    if len(points) > 2:
+        click.echo(f"All {len(points)} readings are within {worst_watts:.2f} W of this line:")
+    click.echo(f"\nenergy:\n  idle_watts: {idle}\n  busy_watts: {busy}\n")
+    path = config_path or SYSTEM_CONFIG
+    if write:
+        save_watts(path, idle, busy)
+        click.echo(f"Saved in {path}. Restart the daemon to use it.")
+    else:
+        click.echo(f"Put these lines in {path} (--write does so), and restart the daemon.")
+
+
+def typed_watts(text: str) -> float:
+    from edgeward.energy.calibration import parse_watts
+
+    try:
+        return parse_watts(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def parse_reading(reading: str) -> "Point":
+    from edgeward.energy.calibration import Point, parse_watts
+
+    percent, _, watts = reading.partition("=")
+    try:
+        point = Point(float(percent.strip(" %").replace(",", ".")) / 100, parse_watts(watts))
+        if 0 <= point.utilisation <= 1:
+            return point
+    except ValueError:
+        pass
+    raise UserError(f"--reading takes PERCENT=WATTS, such as 0=2.7 or 100=6.4, not {reading!r}")
