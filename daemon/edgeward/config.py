@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -134,7 +135,12 @@ def read_value(node: yaml.Node, kind: inspect.Type, key: str, secret: bool = Fal
     """The value that `node` holds for a setting of type `kind`."""
     match kind:
         case inspect.Metadata():
-            return read_value(node, kind.type, key, secret or "secret" in (kind.extra or {}))
+            secret = secret or "secret" in (kind.extra or {})
+            try:
+                return read_value(node, kind.type, key, secret)
+            except Fault as fault:
+                meaning = (kind.extra_json_schema or {}).get("description")
+                raise Fault(fault.line, f"{fault} ({meaning})" if meaning else str(fault)) from None
         case inspect.UnionType():
             chosen = next(t for t in kind.types if not isinstance(t, inspect.NoneType))
             return read_value(node, chosen, key, secret)
@@ -171,6 +177,8 @@ def read_scalar(text: str, kind: inspect.Type) -> object:
                 raise ValueError
             limits = Meta(ge=kind.ge, gt=kind.gt, le=kind.le, lt=kind.lt)
             return msgspec.convert(cls(text), Annotated[cls, limits])
+        case inspect.StrType(pattern=str(pattern)) if not re.search(pattern, text):
+            raise ValueError
     if "\0" in text:
         raise ValueError
     text.encode()  # YAML's escapes can spell lone surrogates
@@ -190,6 +198,8 @@ def expectation(kind: inspect.Type) -> str:
             )
             noun = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
             return f"{noun} ({bounds})" if bounds else noun
+        case inspect.StrType(pattern=str()):
+            return "another form"
     return "one piece of text"
 
 

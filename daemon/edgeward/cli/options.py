@@ -2,12 +2,15 @@
 
 import functools
 import json
+import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from edgeward.errors import UserError
 from edgeward.service.state_dir import client_state_dir
 
 config_option = click.option(
@@ -44,3 +47,19 @@ def daemon_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def since_us(text: str) -> int:
+    """A moment in the past, from an age such as 90m or 7d, or from a local date and time."""
+    from datetime import datetime
+
+    if age := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|m|min|h|d|w)", text.strip().lower()):
+        unit_s = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[age[2][0]]
+        return max(0, int((time.time() - float(age[1]) * unit_s) * 1e6))
+    try:
+        return max(0, int(datetime.fromisoformat(text.strip()).timestamp() * 1e6))
+    except (ValueError, OverflowError):
+        raise UserError(
+            f"--since takes an age such as 30m, 12h or 7d, or a date such as 2027-01-31,"
+            f" not {text[:40]!r}"
+        ) from None

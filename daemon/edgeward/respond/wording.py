@@ -61,7 +61,7 @@ def duration_text(seconds: float) -> str:
 
 
 def size_text(size: float) -> str:
-    for unit in ("B", "kB", "MB", "GB", "TB"):  # noqa: B007
+    for unit in ("B", "kB", "MB", "GB", "TB"):
         if size < 999.5 or unit == "TB":
             break
         size /= 1000

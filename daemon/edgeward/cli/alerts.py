@@ -1,0 +1,183 @@
+"""`edgeward alerts`: the incidents so far, one of them in full, or each as it happens."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeward.cli.options import daemon_options, json_option, since_us
+from edgeward.cli.tables import print_fields, print_table
+from edgeward.errors import UserError
+
+if TYPE_CHECKING:
+    from edgeward.respond.entries import Incident, Selection
+
+SEVERITIES = ("high", "medium", "low")
+COLOURS = {1: "red", 2: "yellow", 3: "cyan"}
+PACKETS_SHOWN = 12
+
+
+@click.command()
+@click.argument("number", type=click.IntRange(1, 1 << 62), required=False)
+@click.option("--class", "classes", multiple=True, metavar="CLASS", help="Such as port_scan.")
+@click.option("--device", metavar="ADDRESS", help="An attacker or victim: address, network or MAC.")
+@click.option("--since", metavar="WHEN", help="An age such as 12h or 7d, or a date.")
+@click.option(
+    "--severity",
+    type=click.Choice(SEVERITIES, case_sensitive=False),
+    default="low",
+    help="This or graver.",
+)
+@click.option(
+    "--limit",
+    "-n",
+    type=click.IntRange(0, 1 << 31),
+    metavar="N",
+    help="Only the newest N.  [default: 50; all with --json]",
+)
+@click.option("--follow", "-f", is_flag=True, help="Go on showing incidents as they happen.")
+@json_option
+@daemon_options
+def command(
+    state_dir: Path,
+    number: int | None,
+    classes: tuple[str, ...],
+    device: str | None,
+    since: str | None,
+    severity: str,
+    limit: int | None,
+    follow: bool,
+    as_json: bool,
+) -> None:
+    """List incidents, or show one with its reason and evidence.
+
+    NUMBER is from the list, or a flow_id from eve.json. --json prints one EVE record a line.
+    """
+    from edgeward.detect.classes import CLASSES
+    from edgeward.respond.entries import Selection
+    from edgeward.service.queries import select_incidents
+
+    selection = Selection(
+        label=number or 0,
+        classes=tuple(name.lower().replace("-", "_") for name in classes),
+        device=device_filter(device) if device else "",
+        since_us=since_us(since) if since else 0,
+        severity=SEVERITIES.index(severity) + 1,
+        limit=(1 << 31 if as_json else 50) if limit is None else limit,
+    )
+    if follow:
+        keep_showing(state_dir, selection, as_json)
+        return
+    incidents = select_incidents(state_dir, selection)
+    if number and not incidents:
+        raise UserError(f"there is no incident {number}; `edgeward alerts` lists them")
+    # A user's own model may have other classes, so a name is wrong only if nothing has it.
+    found = {incident.alert.attack_class.lower() for incident in incidents}
+    if unknown := [name for name in selection.classes if name not in {*CLASSES, *found}]:
+        raise UserError(f"no incident has the class {unknown[0]!r}; try {', '.join(CLASSES)}")
+    if number and not as_json:
+        show_one(incidents[-1], state_dir)
+        return
+    show_all(incidents, state_dir, as_json)
+    if as_json:
+        return
+    if not incidents:
+        click.echo("No incidents." if selection == Selection() else "No incidents fit.")
+    elif limit is None and len(incidents) == selection.limit:
+        click.echo(f"These are the newest {selection.limit}; --limit shows more.")
+
+
+def device_filter(text: str) -> str:
+    from edgeward.respond.blocking.addresses import parse_network
+    from edgeward.respond.silences import device_name
+
+    return str(parse_network(text)) if "/" in text else device_name(text)
+
+
+def keep_showing(state_dir: Path, selection: "Selection", as_json: bool) -> None:
+    import msgspec
+
+    from edgeward.respond.entries import Incident
+    from edgeward.respond.wording import sentence, time_text
+    from edgeward.service.control import replies
+
+    answers = replies(state_dir, "follow", msgspec.to_builtins(selection), None)
+    try:
+        show_all(msgspec.convert(next(answers, []), list[Incident]), state_dir, as_json)
+        click.echo("Waiting for incidents; Ctrl-C ends.", err=True)
+        for answer in answers:
+            incident = msgspec.convert(answer["incident"], Incident)
+            alert = incident.alert
+            line = f"{incident.label}  {time_text(alert.time_us)}  {severity_text(incident)}  "
+            line += sentence(alert, incident.action)
+            click.echo(json.dumps(answer["record"]) if as_json else line)
+    except KeyboardInterrupt:
+        return
+    click.echo("The daemon has stopped.", err=True)
+
+
+def severity_text(incident: "Incident") -> str:
+    from edgeward.detect.classes import describe
+
+    severity = describe(incident.alert.attack_class).severity
+    return click.style(SEVERITIES[severity - 1], fg=COLOURS[severity])
+
+
+def show_all(incidents: list["Incident"], state_dir: Path, as_json: bool) -> None:
+    from edgeward.respond.records import history_record
+    from edgeward.respond.wording import time_text, who, whom
+
+    if as_json:
+        for incident in incidents:
+            click.echo(json.dumps(history_record(incident, state_dir)))
+    elif incidents:
+        rows = (
+            [
+                str(incident.label),
+                time_text(incident.alert.first_us),
+                severity_text(incident),
+                incident.alert.attack_class,
+                who(incident.alert),
+                whom(incident.alert),
+                ", ".join(["ongoing"] * incident.ongoing + ["blocked"] * incident.blocked)
+                or "ended",
+                incident.alert.reason,
+            ]
+            for incident in incidents
+        )
+        print_table(["No.", "Began", "Severity", "Class", "From", "To", "State", "Why"], rows)
+
+
+def show_one(incident: "Incident", state_dir: Path) -> None:
+    from edgeward.respond.evidence_folder import evidence_path
+    from edgeward.respond.wording import details, headline
+
+    alert = incident.alert
+    path = evidence_path(state_dir, alert.incident_id)
+    click.secho(f"{headline(alert)}{', ongoing' if incident.ongoing else ''}", bold=True)
+    click.echo(f"{alert.reason}\n")
+    fields = [
+        ("Severity", severity_text(incident)),
+        *details(alert),
+        ("Interface", incident.interface),
+        ("Response", incident.action),
+        ("Evidence", str(path) if path.exists() else "none kept"),
+    ]
+    print_fields([(label, value) for label, value in fields if value])
+    if path.exists():
+        click.echo()
+        show_packets(path)
+    if not alert.distributed:
+        device = alert.src_mac or alert.src_ip
+        click.echo(f"\nIf this is harmless: edgeward silence {device} {alert.attack_class}")
+
+
+def show_packets(path: Path) -> None:
+    from edgeward.respond.evidence_summary import summarise
+
+    lines = summarise(path)
+    for line in lines[:PACKETS_SHOWN]:
+        click.echo(f"  {line}")
+    if len(lines) > PACKETS_SHOWN:
+        click.echo(f"  and {len(lines) - PACKETS_SHOWN} more: tcpdump -nr {path}")

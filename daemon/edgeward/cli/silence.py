@@ -1,0 +1,81 @@
+"""`edgeward silence`: stop alerts of one class about one device."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeward.cli.options import daemon_options, json_option, print_json
+from edgeward.cli.tables import print_table
+from edgeward.errors import UserError
+
+if TYPE_CHECKING:
+    from edgeward.respond.silences import Silence, SilenceChange
+
+
+@click.command()
+@click.argument("device", required=False)
+@click.argument("attack_class", metavar="[CLASS]", default="")
+@click.option("--undo", is_flag=True, help="Alert again; with no CLASS, on every class.")
+@json_option
+@daemon_options
+def command(
+    state_dir: Path, device: str | None, attack_class: str, undo: bool, as_json: bool
+) -> None:
+    """Stop alerts of one class from one device, or list the silences.
+
+    DEVICE is an IP or MAC address. CLASS is such as port_scan, or `all`. A silence lasts until it
+    is undone, and a silenced incident blocks nothing.
+    """
+    import msgspec
+
+    from edgeward.respond.silences import EVERY_CLASS, SilenceChange
+    from edgeward.respond.wording import time_text
+
+    if device is None and undo:
+        raise UserError("name the device: edgeward silence --undo DEVICE [CLASS]")
+    if device is not None and not attack_class and not undo:
+        raise UserError("name the class too, such as port_scan, or `all`")
+    change = None if device is None else SilenceChange(device, attack_class, undo)
+    silences = carry_out(state_dir, change)
+
+    def kind(silence: "Silence") -> str:
+        return "all" if silence.attack_class == EVERY_CLASS else silence.attack_class
+
+    if as_json:
+        print_json(msgspec.to_builtins(silences))
+    elif change:
+        for silence in silences:
+            done = "No longer silenced" if undo else "Silenced"
+            click.echo(f"{done}: {kind(silence)} alerts from {silence.device}")
+        if not undo:
+            click.echo(f"To undo: edgeward silence --undo {silences[0].device} {kind(silences[0])}")
+    elif silences:
+        rows = ([each.device, kind(each), time_text(each.since_us)] for each in silences)
+        print_table(["Device", "Class", "Since"], rows)
+    else:
+        click.echo("Nothing is silenced.")
+
+
+def carry_out(state_dir: Path, change: "SilenceChange | None") -> list["Silence"]:
+    """Through the daemon; with none running, in the file that it reads when it starts."""
+    import msgspec
+
+    from edgeward.detect.classes import CLASSES
+    from edgeward.respond.silences import Silence, Silences
+    from edgeward.service.control import NotRunning, request
+    from edgeward.service.state_dir import claim
+
+    try:
+        answer = request(state_dir, "silence", **(msgspec.to_builtins(change) or {}))
+    except NotRunning:
+        silences = Silences(state_dir)
+        if change is None:
+            silences.load()
+            return silences.entries
+        with claim(state_dir):
+            changed = silences.change(change, CLASSES, time.time_ns() // 1000)
+        click.echo(f"No daemon is running in {state_dir}; this holds when one starts.", err=True)
+        return changed
+    return msgspec.convert(answer, list[Silence])

@@ -1,0 +1,72 @@
+"""eve.json: whole lines only, within a byte cap."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+FILE_NAME = "eve.json"
+PARTS = 4  # eve.json, then eve.json.1 to eve.json.3
+LONGEST_LINE = 1 << 16
+
+
+class EveLog:
+    """Appends without syncing and rotates by renaming, so that each byte is written once.
+
+    No descriptor is held between writes: the file may be moved or removed at any time.
+    """
+
+    def __init__(self, state_dir: Path, cap_bytes: int) -> None:
+        self.path = state_dir / FILE_NAME
+        self.cap_bytes = cap_bytes
+
+    def append(self, line: bytes) -> None:
+        """Writes all of `line` and its newline, or raises OSError and leaves none of it."""
+        line += b"\n"
+        with suppress(FileNotFoundError):
+            if self.path.stat().st_size + len(line) > self.cap_bytes // PARTS:
+                self._rotate()
+        descriptor = self._open()
+        try:
+            size = whole_lines(descriptor)
+            try:
+                while line:
+                    line = line[os.write(descriptor, line) :]
+            except OSError:
+                os.ftruncate(descriptor, size)
+                raise
+        finally:
+            os.close(descriptor)
+
+    def prepare(self) -> None:
+        """Readers find the file before the first alert, and never a torn last line."""
+        descriptor = self._open()
+        try:
+            whole_lines(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def _open(self) -> int:
+        return os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o640)
+
+    def _rotate(self) -> None:
+        parts = [self.path, *(Path(f"{self.path}.{age}") for age in range(1, PARTS))]
+        for age in range(PARTS - 1, 0, -1):
+            with suppress(FileNotFoundError):
+                parts[age - 1].replace(parts[age])
+        # After the cap was lowered, the older parts may be too large for it.
+        room = self.cap_bytes - self.cap_bytes // PARTS
+        for part in parts[1:]:
+            with suppress(FileNotFoundError):
+                room -= part.stat().st_size
+                if room < 0:
+                    part.unlink()
+
+
+def whole_lines(descriptor: int) -> int:
+    """Cuts off a line that a crash or power cut left unfinished, and returns the size."""
+    size = os.fstat(descriptor).st_size
+    if size and os.pread(descriptor, 1, size - 1) != b"\n":
+        start = max(0, size - LONGEST_LINE)
+        size = start + os.pread(descriptor, LONGEST_LINE, start).rfind(b"\n") + 1
+        os.ftruncate(descriptor, size)
+    return size

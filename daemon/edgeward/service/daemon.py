@@ -1,0 +1,231 @@
+"""The daemon: its parts, and the loop that carries packets through them."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from edgeward.capture.live import LiveCapture
+from edgeward.config import Config
+from edgeward.detect.detector import Detector
+from edgeward.detect.events import Event, Notice
+from edgeward.detect.scorer import Scorer
+from edgeward.energy.ledger import Ledger
+from edgeward.energy.stages import StageClock
+from edgeward.errors import UserError
+from edgeward.models.bundle import load_bundle
+from edgeward.respond.blocking.blocker import Blocker
+from edgeward.respond.recorder import wall_us
+from edgeward.respond.responder import Responder
+from edgeward.respond.silences import Silences
+from edgeward.respond.sinks.choice import configured_sinks
+from edgeward.service.commands import Commands
+from edgeward.service.control_server import ControlServer
+from edgeward.service.followers import Followers
+from edgeward.service.keepsakes import Keepsakes, Totals
+from edgeward.service.link_watch import LinkWatch
+from edgeward.service.mailbox import Mailbox
+from edgeward.service.metrics import MetricsServer
+from edgeward.service.own_traffic import OwnTraffic
+from edgeward.service.state_dir import claim
+from edgeward.service.supervision import Supervisor, announce
+
+log = logging.getLogger(__name__)
+
+CHORES_EVERY_S = 1.0
+
+
+def load_scorer(config: Config) -> Scorer:
+    return Scorer(load_bundle(config.detection.model), config.detection.precision)
+
+
+class Daemon:
+    """Only the thread that calls `run` changes the detector. Others read counters, or post jobs."""
+
+    def __init__(self, load: Callable[[], Config], mailbox: Mailbox) -> None:
+        self._load, self.mailbox = load, mailbox
+        self.config = self._first_config = load()
+        self.state_dir = Path(self.config.state_dir)
+        self.clock = StageClock()
+        self.supervisor = Supervisor()
+        self.followers = Followers()
+        self.silences = Silences(self.state_dir)
+        self.problems: dict[str, str] = {}
+        self._reloader = threading.Thread()
+
+    def run(self) -> None:
+        with ExitStack() as stack:
+            self._start(stack)
+            self._loop()
+            self.supervisor.tell("STOPPING=1")
+            self._respond(self.detector.finish())
+            self.keepsakes.flush(time.monotonic())
+        log.info("stopped after %s packets", f"{self.capture.packets:,}")
+
+    def _start(self, stack: ExitStack) -> None:
+        config, enter = self.config, self.clock.enter
+        self.scorer = load_scorer(config)
+        self.detector = Detector(self.scorer, config.detection, enter)
+        self.capture = stack.enter_context(LiveCapture(config.capture))
+        stack.enter_context(claim(self.state_dir))
+        self.blocker = Blocker(
+            config.blocking, self.state_dir, self.scorer.card, self.capture.names
+        )
+        self.responder = Responder(
+            config.alerts,
+            self.state_dir,
+            self.capture.names,
+            self.blocker,
+            [announce, self.followers.tell],
+            enter,
+        )
+        self.links = LinkWatch(self.capture.names, time.monotonic())
+        self.commands = Commands(self)
+        self.ledger = Ledger(config.energy, self.clock, self._tasks).__enter__()
+        stack.callback(lambda: self.ledger.__exit__())  # a reload may have replaced it
+        self._metrics = self._serve_metrics(config)
+        stack.callback(lambda: self._metrics.__exit__())
+        stack.enter_context(self.blocker)
+        self._restore()
+        OwnTraffic(lambda *own: self.mailbox.post(lambda: self.detector.ignore_local(*own)))
+        self.keepsakes = Keepsakes(
+            self._totals,
+            lambda: self.detector.devices.export(),
+            self.responder.recorder.save_state,
+            time.monotonic(),
+        )
+        stack.enter_context(self.responder)
+        stack.enter_context(ControlServer(self.state_dir, self.commands.handlers))
+        self._announce_ready()
+
+    def _restore(self) -> None:
+        """Losing what was learned makes the daemon noisier, but is no reason to leave the post."""
+        try:
+            self.detector.devices.restore(self.responder.recorder.stored_devices())
+        except (KeyError, TypeError, ValueError, OverflowError):
+            log.warning("what was learned of the devices cannot be read, so learning starts again")
+        try:
+            self.silences.load()
+        except UserError as error:
+            self.problems["silences"] = f"no silence applies: {error}"
+            log.warning("%s", self.problems["silences"])
+        self.detector.silence(self.silences.pairs)
+
+    def _serve_metrics(self, config: Config) -> MetricsServer:
+        return MetricsServer(config.metrics, self.commands.snapshot, config.energy.root).__enter__()
+
+    def _announce_ready(self) -> None:
+        config = self.config
+        state = (
+            f"watching {', '.join(self.capture.names)} in {config.blocking.mode} mode"
+            f" with {self.scorer.card.name} ({config.detection.precision})"
+        )
+        served = self.metrics_url and f"; metrics are at {self.metrics_url}"
+        log.info("%s; alerts go to %s%s", state, self.state_dir / "eve.json", served)
+        self.supervisor.tell("READY=1", f"STATUS={state.capitalize()[0]}{state[1:]}")
+
+    @property
+    def metrics_url(self) -> str:
+        host = self.config.metrics.listen.rpartition(":")[0]
+        return f"http://{host}:{self._metrics.port}/metrics" if self._metrics.port else ""
+
+    def _loop(self) -> None:
+        capture, detector, mailbox = self.capture, self.detector, self.mailbox
+        enter, evidence = self.clock.enter, self.responder.evidence
+        every_s = min(CHORES_EVERY_S, self.supervisor.watchdog_s or CHORES_EVERY_S)
+        chores_at_s = fed_s = 0.0
+        while not mailbox.stopping:
+            enter("capture")
+            for batch in capture.read(min(detector.patience_s, every_s), mailbox.descriptor):
+                events = detector.feed(batch)
+                enter("alerting")
+                evidence.remember(batch, detector.packets)
+                self._respond(events)
+                enter("capture")
+            self._respond(detector.tick(wall_us()))
+            enter("overhead")
+            mailbox.deliver()
+            if mailbox.reload_wanted and not self._reloader.is_alive():
+                mailbox.reload_wanted = False
+                self._reloader = threading.Thread(target=self._reload, name="reload", daemon=True)
+                self._reloader.start()
+            if (now_s := time.monotonic()) >= chores_at_s:
+                chores_at_s = now_s + every_s / 2
+                self._chores(now_s)
+                # Fed from here alone, so that a loop that is stuck gets the service restarted.
+                if (watchdog_s := self.supervisor.watchdog_s) and now_s - fed_s >= watchdog_s / 2:
+                    self.supervisor.tell("WATCHDOG=1")
+                    fed_s = now_s
+
+    def _respond(self, events: Sequence[Event]) -> None:
+        if events:
+            self.clock.enter("alerting")
+            if any(isinstance(event, Notice) for event in events):
+                self.keepsakes.save_soon(time.monotonic())
+        self.responder.respond(events)
+
+    def _chores(self, now_s: float) -> None:
+        capture = self.capture
+        due = self.links.look(capture.packets_by_interface, capture.dropped, capture.missing, now_s)
+        for kind, message in due:
+            self.responder.notice(kind, message)
+        self.keepsakes.tend(now_s)
+
+    def _tasks(self) -> dict[str, int]:
+        counters = self.detector.counters()
+        alerts = sum(dict(self.responder.alerts).values())
+        return {"packet": counters.packets, "flow": counters.flows_scored, "alert": alerts}
+
+    def _totals(self) -> Totals:
+        counters, watts = self.detector.counters(), self.ledger.report().recent_watts
+        return Totals(wall_us(), counters.packets, counters.bytes, time.process_time(), watts)
+
+    def _reload(self) -> None:
+        """In a thread of its own, so that packets flow while files are read and checked."""
+        self.supervisor.reloading()
+        try:
+            self._adopt(self._load())
+        except UserError as error:
+            self.problems["reload"] = f"reload refused, so the old settings stay: {error}"
+            self.responder.notice("reload_refused", self.problems["reload"])
+            self.supervisor.tell("READY=1", f"STATUS={self.problems['reload']}")
+            return
+        self.problems.pop("reload", None)
+        if fixed := needing_restart(self._first_config, self.config):
+            self.problems["reload"] = f"the change to {' and '.join(fixed)} waits for a restart"
+            log.warning("%s", self.problems["reload"])
+        log.info("reloaded the configuration and the model")
+        self._announce_ready()
+
+    def _adopt(self, config: Config) -> None:
+        """Whatever can be refused comes first, so that a refusal changes nothing."""
+        scorer, sinks = load_scorer(config), configured_sinks(config.alerts)
+        self.detector.check(scorer)
+        ledger, metrics = self.ledger, self._metrics
+        if config.energy != self.config.energy:
+            ledger = Ledger(config.energy, self.clock, self._tasks)
+        with ExitStack() as undo:
+            if config.metrics != self.config.metrics:
+                metrics = undo.push(self._serve_metrics(config))
+            self.blocker.reconfigure(config.blocking, scorer.card)
+            undo.pop_all()
+        if metrics is not self._metrics:
+            self._metrics.__exit__()
+        if ledger is not self.ledger:
+            ledger.__enter__()
+            self.ledger.__exit__()
+        self.config, self.scorer, self.ledger, self._metrics = config, scorer, ledger, metrics
+        self.mailbox.post(lambda: self.responder.reconfigure(config.alerts, sinks))
+        self.mailbox.call(lambda: self.detector.reconfigure(scorer, config.detection))
+
+
+def needing_restart(first: Config, now: Config) -> list[str]:
+    """These size the ring and the tables, or name them, so changing one would lose flows."""
+    pairs = {
+        "capture": (first.capture, now.capture),
+        "detection.max_flows": (first.detection.max_flows, now.detection.max_flows),
+        "state_dir": (first.state_dir, now.state_dir),
+    }
+    return [key for key, (before, after) in pairs.items() if before != after]

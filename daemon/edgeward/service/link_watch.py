@@ -1,0 +1,78 @@
+"""Notices that the daemon is blind: an interface is down or silent, or packets are being lost."""
+
+from collections.abc import Collection, Sequence
+
+from edgeward.respond.wording import duration_text
+
+FIRST_PACKET_S = 60.0  # a link that never spoke is most likely the wrong one
+SILENCE_S = 900.0
+DOWN_S = 5.0  # shorter flaps are not worth a message
+DROP_WINDOW_S = 5.0
+DROP_SHARE = 0.01
+# The same notice is repeated no sooner, so that a link that flaps or naps is not a nuisance.
+REPEAT_S = {"interface_down": 3600.0, "no_packets": 86400.0, "overload": 3600.0}
+
+
+class LinkWatch:
+    """Reads no clock: times are monotonic seconds."""
+
+    def __init__(self, names: Sequence[str], now_s: float) -> None:
+        self._names = names
+        self._counts = [0] * len(names)
+        self.heard_s = [now_s] * len(names)
+        self._down_since_s: dict[str, float] = {}
+        self._window = (now_s, 0, 0)  # its start, and the packets and drops before it
+        self._overload = ""
+        self._told_s: dict[tuple[str, str], float] = {}
+        self._told_now: set[tuple[str, str]] = set()
+        self.packets_per_s = 0.0
+        self.problems: list[str] = []
+
+    def look(
+        self, counts: Sequence[int], dropped: int, missing: Collection[str], now_s: float
+    ) -> list[tuple[str, str]]:
+        """The kind and message of each notice that is due."""
+        found: dict[tuple[str, str], str] = {}
+        self._down_since_s = {name: self._down_since_s.get(name, now_s) for name in missing}
+        for index, name in enumerate(self._names):
+            if counts[index] != self._counts[index] or name in missing:
+                self._counts[index], self.heard_s[index] = counts[index], now_s
+            quiet_s = now_s - self.heard_s[index]
+            if now_s - self._down_since_s.get(name, now_s) >= DOWN_S:
+                found["interface_down", name] = (
+                    f"{name} is down or absent; it will be watched again as soon as it is back"
+                )
+            elif quiet_s >= (SILENCE_S if counts[index] else FIRST_PACKET_S):
+                found["no_packets", name] = (
+                    f"{name} has seen no packets for {duration_text(quiet_s)}; check its cable,"
+                    " capture.interfaces and capture.filter, or run `edgeward doctor`"
+                )
+        self._measure(sum(counts), dropped, now_s)
+        if self._overload:
+            found["overload", ""] = self._overload
+        self.problems = list(found.values())
+
+        self._told_now &= found.keys()
+        due = [
+            key
+            for key in found.keys() - self._told_now
+            if key not in self._told_s or now_s - self._told_s[key] >= REPEAT_S[key[0]]
+        ]
+        self._told_now.update(due)
+        self._told_s |= dict.fromkeys(due, now_s)
+        return [(key[0], found[key]) for key in sorted(due)]
+
+    def _measure(self, packets: int, dropped: int, now_s: float) -> None:
+        start_s, packets_before, dropped_before = self._window
+        seen, lost = packets - packets_before, dropped - dropped_before
+        if now_s - start_s < DROP_WINDOW_S:
+            return
+        self._window = (now_s, packets, dropped)
+        self.packets_per_s = seen / (now_s - start_s)
+        self._overload = ""
+        if lost > DROP_SHARE * (seen + lost):
+            self._overload = (
+                f"{lost / (seen + lost):.0%} of packets passed unchecked, as they came faster than"
+                " they could be read; raise capture.ring_mb, or leave out bulk traffic with"
+                " capture.filter"
+            )
