@@ -31,6 +31,9 @@ class BlockingSettings(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[Annotated[int, Meta(ge=1, le=65535)], ...],
         Meta(max_length=16, description="kept open to the LAN, with those in sshd's configuration"),
     ] = (22,)
+    learn_servers: Annotated[
+        bool, Meta(description="spare the servers that DHCP and router advertisements name")
+    ] = True
     block_seconds: Annotated[
         int, Meta(ge=1, le=_YEAR_S, description="length of a first block; each repeat doubles it")
     ] = 600

@@ -1,0 +1,37 @@
+"""`edgeward allow`."""
+
+from pathlib import Path
+
+import click
+
+from edgeward.cli.options import daemon_options, json_option, print_json
+from edgeward.cli.tables import print_table
+from edgeward.cli.unblock import print_lifted
+from edgeward.errors import UserError
+from edgeward.respond.blocking.addresses import parse_network, spell
+from edgeward.service.control import request
+
+
+@click.command()
+@click.argument("addresses", nargs=-1, metavar="[ADDRESS]...")
+@click.option("--remove", is_flag=True, help="Take the addresses off the allowlist.")
+@daemon_options
+@json_option
+def command(addresses: tuple[str, ...], remove: bool, state_dir: Path, as_json: bool) -> None:
+    """Never block these addresses or networks, and lift their blocks now.
+
+    With no address, list everyone who is spared, and why. Their attacks still raise alerts;
+    `edgeward silence` stops those.
+    """
+    if remove and not addresses:
+        raise UserError("--remove needs an address; `edgeward allow` lists them")
+    networks = [spell(parse_network(text)) for text in addresses]
+    reply = request(state_dir, "allow", addresses=networks, remove=remove)
+    if as_json:
+        print_json(reply)
+    elif networks:
+        click.echo(f"{'No longer allowed' if remove else 'Allowed'}: {', '.join(networks)}")
+        print_lifted(reply)
+    else:
+        rows = [(entry["address"], entry["why"]) for entry in reply["spared"]]
+        print_table(("NEVER BLOCKED", "BECAUSE IT IS"), rows)
