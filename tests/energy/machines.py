@@ -79,6 +79,11 @@ class Machine:
 
         self._add(count)
 
+    def add_health(self, flags="0"):
+        self.write("sys/class/thermal/thermal_zone0/type", "cpu-thermal")
+        self.write("sys/class/thermal/thermal_zone0/temp", 61348)
+        self.write("sys/devices/platform/soc/soc:firmware/get_throttled", flags)
+
     def add_vcgencmd(self, monkeypatch):
         """Returns the file that holds what it prints."""
         output = self.write("bin/output", "")

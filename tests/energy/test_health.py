@@ -10,10 +10,7 @@ def test_a_machine_that_tells_nothing_gets_no_zeros(machine):
 
 
 def test_the_firmware_file_is_hexadecimal_without_a_prefix(tmp_path):
-    machine = Machine(tmp_path, PI4)
-    machine.write("sys/class/thermal/thermal_zone0/type", "cpu-thermal")
-    machine.write("sys/class/thermal/thermal_zone0/temp", 61348)
-    machine.write("sys/devices/platform/soc/soc:firmware/get_throttled", "50005")
+    Machine(tmp_path, PI4).add_health("50005")
     throttling = {"frequency_capped": False, "throttled": True, "soft_temperature_limit": False}
     assert read_health(tmp_path) == (61.348, True, True, throttling)
 

@@ -142,9 +142,9 @@ def calibrate(
     path = config_path or SYSTEM_CONFIG
     if write:
         save_watts(path, idle, busy)
-        click.echo(f"Saved in {path}. Restart the daemon to use it.")
+        click.echo(f"Saved in {path}. Reload the daemon to use it.")
     else:
-        click.echo(f"Put these lines in {path} (--write does so), and restart the daemon.")
+        click.echo(f"Put these lines in {path} (--write does so), and reload the daemon.")
 
 
 def typed_watts(text: str) -> float:

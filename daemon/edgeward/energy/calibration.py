@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import statistics
 import subprocess
 import sys
 import time
@@ -18,7 +17,6 @@ from edgeward.energy.meters.base import Meter, MeterError
 from edgeward.energy.settings import MAX_WATTS
 from edgeward.errors import UserError
 
-READINGS_A_STEP = 8
 # It ends with its parent, or after half an hour if the prompt is never answered.
 SPIN = """
 import os, sys, time
@@ -44,20 +42,20 @@ def busy_cores(count: int) -> Iterator[None]:
         yield
 
 
-def metered_watts(meter: Meter, seconds: float) -> float:
+def metered_watts(meter: Meter, seconds: float, readings: int = 8) -> float:
     """The mean over the next `seconds`."""
     try:
         if meter.cumulative:
             start_j, start_s = meter.read(), time.monotonic()
             time.sleep(seconds)
             return plausible((meter.read() - start_j) / (time.monotonic() - start_s))
-        readings = []
-        for _ in range(READINGS_A_STEP):
-            time.sleep(seconds / READINGS_A_STEP)
-            readings.append(plausible(meter.read()))
-        return statistics.fmean(readings)
+        total = 0.0
+        for _ in range(readings):
+            time.sleep(seconds / readings)
+            total += plausible(meter.read())
+        return total / readings
     except MeterError as error:
-        raise UserError(f"meter {meter.name}: {error}") from None
+        raise UserError(f"{meter.name}: {error}") from None
 
 
 def load_steps(root: Path, settle_s: float, watts: Callable[[], float]) -> Iterator[Point]:

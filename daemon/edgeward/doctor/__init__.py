@@ -1,0 +1,1 @@
+"""Checks of this machine: whether Edgeward can work here, and how fast."""

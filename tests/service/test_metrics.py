@@ -1,0 +1,171 @@
+import dataclasses
+import socket
+import subprocess
+import types
+from http.client import HTTPConnection
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from tests.energy.machines import PI4, Machine
+from tests.support import ROOT
+
+from edgeward.errors import UserError
+from edgeward.models.bundle import Card
+from edgeward.service.metrics import MetricsServer, MetricsSettings, Snapshot
+
+COUNTERS = types.SimpleNamespace(
+    bytes=90_000,
+    flows=70,
+    flows_active=8,
+    flow_capacity=1024,
+    flow_evictions=1,
+    context_evictions=2,
+    skipped={"not_ip": 3},
+    scoring_delay_s=0.02,
+    incidents_open=1,
+)
+CARD = Card(name='my "own"\nnet', architecture="dsae", features=("a",), dialect="corrected",
+            classes=("benign", "heartbleed"))  # fmt: skip
+
+
+def snapshot(machine, **settings):
+    with machine.ledger(**settings) as ledger:
+        for _ in range(3):
+            machine.work(2, features=0.5, packets=100, flows=10, alerts=1)
+            ledger.poll()
+    return Snapshot(
+        counters=COUNTERS,
+        packets={"eth0": 300, "eth1": 0},
+        dropped=4,
+        missing=["eth1"],
+        alerts={"port_scan": 3},
+        alert_delay_s=0.1,
+        mode="block",
+        blocks_active=1,
+        blocks_made=2,
+        block_failures=0,
+        sink_failures={"webhook": 5},
+        card=CARD,
+        precision="int8",
+        energy=ledger.report(),
+    )
+
+
+def get(port, host="127.0.0.1"):
+    connection = HTTPConnection(host, port, timeout=30)
+    try:
+        connection.request("GET", "/metrics")
+        return connection.getresponse().read().decode()
+    finally:
+        connection.close()
+
+
+def scrape(machine, now):
+    with MetricsServer(MetricsSettings("127.0.0.1:0"), lambda: now, str(machine.root)) as server:
+        return get(server.port)
+
+
+def samples(text):
+    """By name and label values, in the order of the labels' names."""
+    return {
+        (sample.name.removeprefix("edgeward_"), *dict(sorted(sample.labels.items())).values()): (
+            sample.value
+        )
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+
+
+@pytest.fixture
+def pi(tmp_path):
+    machine = Machine(tmp_path, PI4)
+    machine.add_ina("ina260")
+    machine.add_health("50005")
+    return machine
+
+
+def test_a_scrape_holds_the_snapshot(pi):
+    found = samples(scrape(pi, snapshot(pi, idle_watts=3, busy_watts=7)))
+    expected = {
+        ("packets_total", "eth0"): 300,
+        ("packets_dropped_total",): 4,
+        ("packets_skipped_total", "not_ip"): 3,
+        ("interface_up", "eth1"): 0,
+        ("evictions_total", "context"): 2,
+        ("alerts_total", "port_scan"): 3,
+        ("alerts_total", "arp_spoofing"): 0,
+        ("alerts_total", "heartbleed"): 0,
+        ("blocks_total",): 2,
+        ("sink_failures_total", "webhook"): 5,
+        ("tasks_total", "flow"): 30,
+        ("cpu_seconds_total", "features"): 3,
+        ("energy_joules_total", "ina260", "features"): 2,
+        ("energy_joules_total", "ina260", "idle"): 12,
+        ("energy_joules_total", "model_configured", "idle"): 6,
+        ("ees_joules_per_task", "marginal", "ina260", "packet"): 0.01,
+        ("ees_joules_per_task", "device", "ina260", "alert"): 7,
+        ("meter_up", "ina260"): 1,
+        ("temperature_celsius",): 61.348,
+        ("throttled", "throttled"): 1,
+        ("undervoltage",): 1,
+    }
+    assert {key: found.get(key) for key in expected} == pytest.approx(expected)
+    assert [key[3:] for key in found if key[0] == "model_info"] == [(CARD.name, "int8")]
+
+
+def test_what_is_not_known_is_absent_and_not_zero(tmp_path):
+    machine = Machine(tmp_path)
+    now = dataclasses.replace(snapshot(machine), alert_delay_s=None)
+    names = {name for name, *_ in samples(scrape(machine, now))}
+    assert {"tasks_total", "cpu_seconds_total"} <= names
+    unknown = ("joules", "meter", "temperature", "voltage", "throttled", "alert_delay")
+    assert [name for name in names if any(word in name for word in unknown)] == []
+
+
+def test_every_metric_is_in_the_manual(pi):
+    manual = (ROOT / "docs/metrics.md").read_text()
+    names = {name for name, *_ in samples(scrape(pi, snapshot(pi)))}
+    assert [n for n in names if f"`{n}`" not in manual and not n.startswith("process_")] == []
+
+
+@pytest.mark.needs("promtool")
+def test_promtool_finds_no_fault(pi):
+    def promtool(*arguments, **options):
+        done = subprocess.run(["promtool", *arguments], capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    promtool("check", "metrics", input=scrape(pi, snapshot(pi)))
+    promtool("check", "config", "prometheus.yml", cwd=ROOT / "deploy/prometheus")
+    promtool("test", "rules", "edgeward.rules.test.yml", cwd=ROOT / "deploy/prometheus")
+
+
+def test_a_busy_port_is_one_clear_line_and_a_freed_one_can_be_used_again(pi):
+    now = snapshot(pi)
+    with MetricsServer(MetricsSettings("127.0.0.1:0"), lambda: now) as first:
+        same = MetricsSettings(f"127.0.0.1:{first.port}")
+        get(first.port)
+        with pytest.raises(UserError, match=r"already in use.*--metrics"):
+            MetricsServer(same, lambda: now).__enter__()
+    with MetricsServer(same, lambda: now) as second:
+        assert "edgeward_packets_total" in get(second.port)
+
+
+def test_a_silent_client_holds_up_no_scrape(pi):
+    now = snapshot(pi)
+    with (
+        MetricsServer(MetricsSettings("127.0.0.1:0"), lambda: now) as server,
+        socket.create_connection(("127.0.0.1", server.port)),
+    ):
+        assert all("edgeward_packets_total" in get(server.port) for _ in range(20))
+
+
+@pytest.mark.parametrize("listen", ["10478", ":10478", "::1:10478", "host:", "host:70000", "a:²"])
+def test_an_address_must_say_who_may_scrape(listen):
+    with pytest.raises(ValueError, match="HOST:PORT"):
+        MetricsSettings(listen)
+
+
+def test_the_default_is_loopback():
+    assert MetricsSettings().endpoint() == ("127.0.0.1", 10478)
+    assert MetricsSettings("[::1]:80").endpoint() == ("::1", 80)
+    assert MetricsSettings("").endpoint() is None
