@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -177,8 +176,6 @@ def read_scalar(text: str, kind: inspect.Type) -> object:
                 raise ValueError
             limits = Meta(ge=kind.ge, gt=kind.gt, le=kind.le, lt=kind.lt)
             return msgspec.convert(cls(text), Annotated[cls, limits])
-        case inspect.StrType(pattern=str(pattern)) if not re.search(pattern, text):
-            raise ValueError
     if "\0" in text:
         raise ValueError
     text.encode()  # YAML's escapes can spell lone surrogates
@@ -198,8 +195,6 @@ def expectation(kind: inspect.Type) -> str:
             )
             noun = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
             return f"{noun} ({bounds})" if bounds else noun
-        case inspect.StrType(pattern=str()):
-            return "another form"
     return "one piece of text"
 
 

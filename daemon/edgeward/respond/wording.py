@@ -71,13 +71,12 @@ def size_text(size: float) -> str:
 def details(alert: Alert) -> list[tuple[str, str]]:
     """Everything about one incident, as labelled lines."""
     kind = describe(alert.attack_class)
-    forged = "" if alert.verified or alert.src_mac else "no handshake proves it; it may be forged"
     lines = {
         "Began": time_text(alert.first_us),
         "Lasted": duration_text((alert.last_us - alert.first_us) / 1e6),
         "Attackers": listing(alert.attackers, alert.attacker_count) or alert.src_ip,
         "MAC address": alert.src_mac,
-        "Source": forged or (alert.verified and "proved by completed TCP handshakes") or "",
+        "Source": "" if alert.src_mac else proof_text(alert),
         "Victims": listing(alert.victims, alert.victim_count) or alert.dest_ip,
         "Ports": listing(alert.ports, alert.port_count),
         "Flows": f"{alert.flows:,}" if alert.flows else "",
@@ -92,3 +91,10 @@ def details(alert: Alert) -> list[tuple[str, str]]:
 
 def traffic_text(packets: int, size: int) -> str:
     return counted(packets, "packet") + (f", {size_text(size)}" if size else "") if packets else ""
+
+
+def proof_text(alert: Alert) -> str:
+    if not alert.verified:
+        return "not proved by TCP handshakes, so it may be forged"
+    some = f": {listing(alert.verified, 0)}" if len(alert.verified) < alert.attacker_count else ""
+    return f"proved by completed TCP handshakes{some}"

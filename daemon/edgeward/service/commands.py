@@ -69,6 +69,7 @@ class Commands:
         responder, latest = daemon.responder, daemon.responder.latest
         problems = [
             *daemon.links.problems,
+            *daemon.blocker.problems,
             *list(daemon.problems.values()),
             responder.recorder.trouble.message,
             *(each.trouble.message for each in responder.deliveries.by_name.values()),

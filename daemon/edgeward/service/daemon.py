@@ -71,7 +71,7 @@ class Daemon:
         self.capture = stack.enter_context(LiveCapture(config.capture))
         stack.enter_context(claim(self.state_dir))
         self.blocker = Blocker(
-            config.blocking, self.state_dir, self.scorer.card, self.capture.names
+            config.blocking, self.state_dir, self.scorer.card, self.capture.names, enter
         )
         self.responder = Responder(
             config.alerts,
@@ -119,12 +119,12 @@ class Daemon:
     def _announce_ready(self) -> None:
         config = self.config
         state = (
-            f"watching {', '.join(self.capture.names)} in {config.blocking.mode} mode"
+            f"{', '.join(self.capture.names)} in {config.blocking.mode} mode"
             f" with {self.scorer.card.name} ({config.detection.precision})"
         )
         served = self.metrics_url and f"; metrics are at {self.metrics_url}"
-        log.info("%s; alerts go to %s%s", state, self.state_dir / "eve.json", served)
-        self.supervisor.tell("READY=1", f"STATUS={state.capitalize()[0]}{state[1:]}")
+        log.info("watching %s; alerts go to %s%s", state, self.state_dir / "eve.json", served)
+        self.supervisor.tell("READY=1", f"STATUS=Watching {state}")
 
     @property
     def metrics_url(self) -> str:

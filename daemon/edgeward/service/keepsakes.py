@@ -47,7 +47,9 @@ class Keepsakes:
         age_s = now_s - self._started_s
         if now_s - self._sampled_s >= min(max(age_s / 60, SHORTEST_SAMPLE_S), LONGEST_SAMPLE_S):
             self._sample(now_s)
-            if now_s >= self._save_at_s and self._before.packets != self._saved_packets:
+        if now_s >= self._save_at_s:
+            self._save_at_s = now_s + SAVE_EVERY_S
+            if self._totals().packets != self._saved_packets:
                 self.flush(now_s)
 
     def flush(self, now_s: float) -> None:
