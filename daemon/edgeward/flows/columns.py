@@ -20,7 +20,11 @@ _MEASURED = (
         for stat in ("Mean", "Std", "Max", "Min")
     ),
     *(
-        (f"{side}_iat_{stat}".lower(), f"{side} IAT {stat}", f"{side} IAT {stat.removesuffix('al')}")
+        (
+            f"{side}_iat_{stat}".lower(),
+            f"{side} IAT {stat}",
+            f"{side} IAT {stat.removesuffix('al')}",
+        )
         for side in ("Fwd", "Bwd")
         for stat in ("Total", "Mean", "Std", "Max", "Min")
     ),
@@ -119,7 +123,7 @@ MEASURES = (
     *(f"{name}_{span}s" for name in ("flows", "peers", "packets") for span in (2, 20, 200)),
     *("variety_20s", "variety_200s", "answered_20s", "answered_200s", "talked_20s", "talked_200s"),
     *("refused", "held", "closed", "alike", "open", "logins", "requests", "denials", "welcomes"),
-    *("packet_size", "reply_packets", "reply_size"),
+    *("packet_size", "reply_packets", "reply_size", "span"),
 )
 CONTEXT_FEATURES = tuple(f"{scope}_{measure}" for scope in SCOPES for measure in MEASURES)
 

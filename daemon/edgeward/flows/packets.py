@@ -3,6 +3,7 @@
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import numpy as np
+from numpy.typing import NDArray
 
 # The same layout as `Packet` in records.pxd; Cython checks that when it takes an array.
 # An address is two native integers, the high and low half of its IPv6 (or IPv4-mapped) form.
@@ -59,3 +60,18 @@ def address_halves(text: str) -> tuple[int, int]:
 
 def mac_text(mac: int) -> str:
     return mac.to_bytes(6).hex(":")
+
+
+def skipped_text(counts: dict[str, int]) -> str:
+    words = {"not_ip": "not IP", "unsupported_link": "on an unsupported link"}
+    return ", ".join(
+        f"{count:,} {words.get(reason, reason.replace('_', ' '))}"
+        for reason, count in counts.items()
+        if count
+    )
+
+
+def is_private(hi: NDArray[np.uint64], lo: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """RFC 1918 addresses, and IPv6's unique local ones."""
+    ipv4 = (lo >> 24 == 0xFFFF0A) | (lo >> 20 == 0xFFFFAC1) | (lo >> 16 == 0xFFFFC0A8)
+    return np.where(hi == 0, ipv4, hi >> 57 == 0x7E)

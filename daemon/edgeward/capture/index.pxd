@@ -1,0 +1,27 @@
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from edgeward.records cimport Frame
+
+
+@cython.final
+cdef class Indexer:
+    cdef const uint8_t[::1] data
+    cdef Frame[::1] out
+    cdef object frames
+    cdef Py_ssize_t count
+    cdef public bint big_endian
+    cdef int64_t last_us
+    cdef int64_t[:, ::1] interfaces
+    cdef readonly Py_ssize_t interface_count
+
+    cdef inline int64_t u16(self, Py_ssize_t at) except -1
+    cdef inline int64_t u32(self, Py_ssize_t at) except -1
+    cdef inline Frame* add(self, Py_ssize_t offset, int64_t captured, int64_t length) except NULL
+    cpdef Py_ssize_t pcap(
+        self, const uint8_t[::1] data, Py_ssize_t at, int link_type, int64_t per_us, int header
+    ) except -1
+    @cython.locals(ticks=uint64_t, per_s=uint64_t)
+    cpdef Py_ssize_t pcapng(self, const uint8_t[::1] data, Py_ssize_t at) except -1
+    @cython.locals(position=Py_ssize_t)
+    cpdef int ring(self, const uint8_t[::1] data, const int64_t[:, ::1] watched) except -1

@@ -1,0 +1,76 @@
+"""What the kernel says about this machine's network interfaces."""
+
+import fcntl
+import socket
+import struct
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import NamedTuple
+
+from edgeward.capture.links import ETHERNET, RAW_IP
+from edgeward.errors import UserError
+
+SIOCGIFFLAGS, SIOCGIFADDR, SIOCGIFHWADDR = 0x8913, 0x8915, 0x8927
+IFF_UP, IFF_LOOPBACK, IFF_RUNNING = 0x1, 0x8, 0x40
+ARPHRD_ETHER, ARPHRD_LOOPBACK = 1, 772
+ARPHRD_80211 = range(801, 804)
+# Containers' and tunnels' interfaces are never the LAN of a gateway.
+SIDE_DOORS = ("docker", "veth", "virbr", "br-", "tailscale", "tun", "wg", "zt")
+
+
+class Interface(NamedTuple):
+    name: str
+    number: int
+    link_type: int
+    flags: int
+
+    @property
+    def up(self) -> bool:
+        return bool(self.flags & IFF_UP and self.flags & IFF_RUNNING)
+
+
+def _ask(name: str, request: int) -> bytes:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+        return fcntl.ioctl(control, request, struct.pack("16s24x", name.encode()))[16:]
+
+
+def find_interface(name: str) -> Interface | None:
+    try:
+        number = socket.if_nametoindex(name)
+        (hardware,) = struct.unpack_from("H", _ask(name, SIOCGIFHWADDR))
+        (flags,) = struct.unpack_from("H", _ask(name, SIOCGIFFLAGS))
+    except (OSError, ValueError):
+        return None
+    if hardware in ARPHRD_80211:
+        raise UserError(f"{name} is in 802.11 monitor mode, which is not supported")
+    # PPP, WireGuard and tun devices hand over bare IP packets.
+    framed = hardware in (ARPHRD_ETHER, ARPHRD_LOOPBACK)
+    return Interface(name, number, ETHERNET if framed else RAW_IP, flags)
+
+
+def interface_names() -> list[str]:
+    return [name for _, name in socket.if_nameindex()]
+
+
+def choose_interface() -> str:
+    """The side on which devices keep their own addresses: a bridge, else not the uplink."""
+    routes = [line.split() for line in Path("/proc/thread-self/net/route").read_text().splitlines()]
+    uplinks = {route[0] for route in routes[1:] if route[1] == route[7] == "00000000"}
+
+    def preference(interface: Interface) -> tuple[bool, ...]:
+        try:
+            private = IPv4Address(_ask(interface.name, SIOCGIFADDR)[4:8]).is_private
+        except OSError:  # it has no address
+            private = False
+        return (
+            not interface.name.startswith(SIDE_DOORS),
+            interface.up,
+            Path("/sys/class/net", interface.name, "bridge").is_dir(),
+            private,
+            interface.name not in uplinks,
+        )
+
+    found = [i for i in map(find_interface, interface_names()) if i and not i.flags & IFF_LOOPBACK]
+    if not found:
+        raise UserError("this machine has no network interface to watch; name one with --interface")
+    return max(found, key=preference).name

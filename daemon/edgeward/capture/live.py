@@ -1,0 +1,152 @@
+"""Live frames, through one TPACKET_V3 ring (packet(7) and the kernel's packet_mmap.rst).
+
+All interfaces share the ring, which keeps their frames in order of time.
+"""
+
+import mmap
+import select
+import socket
+import struct
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Self
+
+import numpy as np
+
+from edgeward.capture.batch import Batch
+from edgeward.capture.bpf import attach_filter
+from edgeward.capture.index import Indexer
+from edgeward.capture.interfaces import Interface, choose_interface, find_interface, interface_names
+from edgeward.capture.settings import CaptureSettings
+from edgeward.errors import UserError
+
+SOL_PACKET = 263
+ADD_MEMBERSHIP, RX_RING, STATISTICS, VERSION = 1, 5, 6, 10
+TPACKET_V3, PROMISCUOUS, ETH_P_ALL = 2, 1, 3
+BLOCK_BYTES, FRAME_BYTES = 1 << 18, 2048
+BLOCK_WAIT_MS = 50  # a block that is not full is handed over after this long
+STATUS_AT = 8
+RECHECK_S = 1.0
+
+
+class LiveCapture:
+    """With `wait`, an interface that does not exist yet is waited for instead of refused."""
+
+    def __init__(self, settings: CaptureSettings, wait: bool = False) -> None:
+        self.names = tuple(dict.fromkeys(settings.interfaces)) or (choose_interface(),)
+        absent = [name for name in self.names if not find_interface(name)]
+        # Among several, one may be a modem or an adapter that comes later.
+        if len(absent) == len(self.names) and not wait:
+            known = ", ".join(interface_names())
+            raise UserError(f"there is no interface {absent[0]!r}; this machine has {known}")
+        self.packets = 0
+        self.packets_by_interface = [0] * len(self.names)
+        self.missing: list[str] = []
+        self._settings = settings
+        self._dropped = 0
+        self._counting = threading.Lock()
+        self._indexer = Indexer()
+        self._interfaces: list[Interface | None] = []
+        self._watched = np.zeros((len(self.names), 2), np.int64)
+        self._block = 0
+        self._checked_s = 0.0
+
+    def __enter__(self) -> Self:
+        # With no protocol a socket takes nothing until it is bound to its one interface.
+        protocol = socket.htons(ETH_P_ALL) if len(self.names) > 1 else 0
+        try:
+            self._tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, protocol)
+        except PermissionError as error:
+            raise UserError(
+                "capturing packets needs root or CAP_NET_RAW; use sudo, or the systemd service"
+            ) from error
+        size = self._settings.ring_mb << 20
+        request = (
+            BLOCK_BYTES,
+            size // BLOCK_BYTES,
+            FRAME_BYTES,
+            size // FRAME_BYTES,
+            BLOCK_WAIT_MS,
+        )
+        try:
+            attach_filter(self._tap, (), "")
+            self._tap.setsockopt(SOL_PACKET, VERSION, TPACKET_V3)
+            self._tap.setsockopt(SOL_PACKET, RX_RING, struct.pack("7I", *request, 0, 0))
+            ring = mmap.mmap(self._tap.fileno(), size)
+            self._blocks = np.frombuffer(ring, np.uint8).reshape(-1, BLOCK_BYTES)
+            self._status = self._blocks.view(np.uint32)[:, STATUS_AT // 4]
+            self._follow_interfaces()
+        except OSError as error:
+            self._tap.close()
+            raise UserError(f"cannot open the capture ring: {error.strerror}") from error
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._dropped = self.dropped
+        with self._counting:
+            self._tap.close()
+        del self._blocks, self._status
+
+    @property
+    def dropped(self) -> int:
+        """Frames that found the ring full. Reading the kernel's count resets it."""
+        with self._counting:
+            if self._tap.fileno() >= 0:
+                statistics = self._tap.getsockopt(SOL_PACKET, STATISTICS, 12)
+                self._dropped += struct.unpack("3I", statistics)[1]
+            return self._dropped
+
+    def read(self, timeout_s: float, wake_fd: int | None = None) -> Iterator[Batch]:
+        """Waits for frames, then gives at most one turn of the ring."""
+        if time.monotonic() - self._checked_s >= RECHECK_S:
+            self._follow_interfaces()
+        waiting = select.poll()
+        waiting.register(self._tap, select.POLLIN)
+        if wake_fd is not None:
+            waiting.register(wake_fd, select.POLLIN)
+        wait_s = min(timeout_s, RECHECK_S) if self.missing else timeout_s
+        if any(events & select.POLLERR for _, events in waiting.poll(1000 * max(wait_s, 0))):
+            # The interface went down. Until the error is read, poll would return at once.
+            self._tap.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            self._follow_interfaces()
+        for _ in range(len(self._blocks)):
+            if not self._status[self._block] & 1:
+                return
+            # Python has no memory barrier, but a system call that takes the ring's lock is one.
+            # Without it, an Arm core could read the frames as they were before the status.
+            waiting.poll(0)
+            block = self._blocks[self._block]
+            self._indexer.ring(block, self._watched)
+            frames = self._indexer.take()
+            self.packets += len(frames)
+            for position, count in enumerate(np.bincount(frames["interface"]).tolist()):
+                self.packets_by_interface[position] += count
+            try:
+                if len(frames):
+                    yield Batch(block, frames)
+            finally:
+                self._status[self._block] = 0
+                self._block = (self._block + 1) % len(self._blocks)
+
+    def _follow_interfaces(self) -> None:
+        """An interface that is made anew has a new number, and is no longer promiscuous."""
+        self._checked_s = time.monotonic()
+        found = [find_interface(name) for name in self.names]
+        self.missing = [name for name, i in zip(self.names, found, strict=True) if not (i and i.up)]
+        if found == self._interfaces:
+            return
+        for position, interface in enumerate(found):
+            if interface:
+                self._watched[position] = interface.number, interface.link_type
+        present = [interface for interface in found if interface]
+        attach_filter(self._tap, present, self._settings.filter)
+        with suppress(OSError):  # it vanished again; the next check will see that
+            for interface in present:
+                # A bridge shows the frames that it forwards only to a promiscuous tap.
+                membership = struct.pack("iHH8x", interface.number, PROMISCUOUS, 0)
+                self._tap.setsockopt(SOL_PACKET, ADD_MEMBERSHIP, membership)
+                if len(self.names) == 1:
+                    self._tap.bind((interface.name, ETH_P_ALL))
+            self._interfaces = found

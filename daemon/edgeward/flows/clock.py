@@ -1,0 +1,31 @@
+"""A time that never runs backwards, made from timestamps that sometimes do. Compiled."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class SteadyClock:
+    """`now_us - offset_us` is the time as the capture tells it."""
+
+    def __init__(self) -> None:
+        self.now_us = 0
+        self.offset_us = 0
+        self.behind = 0
+
+    def steady(self, packets: Any) -> int:
+        """Rewrites the packets' times in place."""
+        for i in range(len(packets)):
+            packets[i].time_us = self.read(packets[i].time_us, 32)
+        return 0
+
+    def read(self, time_us: int, patience: int) -> int:
+        """Late packets wait at the present; `patience` very late ones mean a clock set back."""
+        time_us += self.offset_us
+        self.behind = self.behind + 1 if time_us < self.now_us - 1_000_000 else 0
+        # The bound keeps a file of endless jumps from overflowing the sum.
+        if self.behind >= patience and self.offset_us < 1_000_000_000_000_000_000:
+            self.offset_us += self.now_us - time_us
+            self.behind = 0
+        self.now_us = max(self.now_us, time_us)
+        return self.now_us

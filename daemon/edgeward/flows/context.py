@@ -1,0 +1,290 @@
+"""What the hosts of a flow have been doing lately, in tables of fixed size. Compiled.
+
+A flow from S to port P of D is counted in seven scopes:
+
+    scope    flows counted        peers                 variety
+    source   from S               hosts it called       ports it called
+    pair     from S to D          ports it called
+    sweep    from S to port P     hosts it called
+    channel  from S to P of D
+    target   to D                 hosts that called     ports that were called
+    service  to P of D            hosts that called
+    echo     to D from S's port   hosts that called
+
+Counts fade over 2, 20 and 200 s. A distinct count is the sum of its members' presence, so it
+needs no list of them.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports.edgeward.flows.context import (
+    ALIKE,
+    ANSWERS,
+    BYTES,
+    CHANNEL,
+    CLOSES,
+    COUNTERS,
+    DENIALS,
+    ECHO,
+    FADE_TICKS,
+    FAST,
+    FLOWS,
+    HOLDS,
+    LOGINS,
+    MIDDLE,
+    PACKETS,
+    PAIR,
+    PEERS,
+    PRESENCE,
+    REFUSALS,
+    REPLY_BYTES,
+    REPLY_PACKETS,
+    REQUESTS,
+    SCOPES,
+    SERVICE,
+    SETS,
+    SLOW,
+    SOURCE,
+    SPANS,
+    SWEEP,
+    TALKS,
+    TARGET,
+    TICK_BITS,
+    VARIETY,
+    WAYS,
+    WELCOMES,
+    Tally,
+)
+from cython.cimports.edgeward.records import (
+    ANSWERED,
+    CLOSED,
+    HELD,
+    INTRODUCED,
+    REFUSED,
+    TALKED,
+    Flow,
+    mix,
+)
+from cython.cimports.libc.string import memset
+
+# The scoring budget, as counts over the 2 s span: about 64 new flows a second for one source or
+# one service, and 2,000 a second each for all known and all unknown sources.
+ONE_BUDGET = cython.declare(cython.double, 128)
+ALL_BUDGET = cython.declare(cython.double, 4000)
+
+
+class Context:
+    def __init__(self) -> None:
+        self.memory = np.zeros(SCOPES * SETS * WAYS * cython.sizeof(Tally), np.uint8)
+        self.tags = np.zeros(SCOPES * SETS * WAYS, np.uint32)
+        seconds = np.arange(FADE_TICKS + 1)[:, None] * ((1 << TICK_BITS) / 1e6)
+        # Flushed to 0 before they become denormal, which is slow.
+        fading = np.exp(-seconds / (2, 20, 200)).round(6).astype(np.float32)
+        fading[FADE_TICKS] = 0
+        self.fading = fading
+        self.seed = int.from_bytes(os.urandom(8))
+        self.draws = 0
+        self.evictions = 0
+        self.keys: Any
+        self.found: Any
+        self.nothing: Tally
+        self.everyone: Tally
+
+    def tally(self, slot: int) -> Tally:
+        return cython.cast("Tally*", cython.address(self.memory[slot * cython.sizeof(Tally)]))
+
+    def fade(self, since: int) -> Any:
+        return cython.address(self.fading[min(self.tick - since, FADE_TICKS), 0])
+
+    def refresh(self, tally: Tally) -> int:
+        if tally.tick != self.tick:
+            factors = self.fade(tally.tick)
+            for span in range(SPANS):
+                factor = factors[span]
+                for i in range(COUNTERS):
+                    tally.count[span][i] *= factor
+            tally.tick = self.tick
+        return 0
+
+    def look_up(self, flow: Flow, now_us: int) -> int:
+        """Points `found` at the flow's tallies, or at `nothing` for those that are not kept."""
+        self.tick: int = now_us >> TICK_BITS
+        key = cython.address(flow.key)
+        source = mix(mix(self.seed, key.src_hi), key.src_lo)
+        target = mix(mix(~self.seed, key.dst_hi), key.dst_lo)
+        port = key.protocol << 16 | key.dst_port | flow.stats.icmp_type
+        self.keys[SOURCE] = source
+        self.keys[PAIR] = mix(source, target)
+        self.keys[SWEEP] = mix(source, port)
+        self.keys[CHANNEL] = mix(self.keys[PAIR], port)
+        self.keys[TARGET] = target
+        self.keys[SERVICE] = mix(target, port)
+        self.keys[ECHO] = mix(target, key.protocol << 16 | key.src_port)
+        for scope in range(SCOPES):
+            self.found[scope] = cython.address(self.nothing)
+            first = (scope * SETS + self.keys[scope] % SETS) * WAYS
+            tag = self.keys[scope] >> 32 | 1
+            for slot in range(first, first + WAYS):
+                if self.tags[slot] == tag:
+                    self.found[scope] = self.tally(slot)
+                    self.refresh(self.found[scope])
+                    break
+        return 0
+
+    def claim(self, scope: int) -> Tally:
+        """Takes the place of the least active tally, so one-off senders displace each other."""
+        first = (scope * SETS + self.keys[scope] % SETS) * WAYS
+        weakest = first
+        least = 1e30
+        for slot in range(first, first + WAYS):
+            strength = 0
+            if self.tags[slot]:
+                tally = self.tally(slot)
+                strength = tally.count[SLOW][FLOWS] * self.fade(tally.tick)[SLOW]
+            if strength < least:
+                weakest = slot
+                least = strength
+        self.evictions += least > 0.5
+        self.tags[weakest] = self.keys[scope] >> 32 | 1
+        tally = self.tally(weakest)
+        memset(tally, 0, cython.sizeof(Tally))
+        tally.tick = self.tick
+        return tally
+
+    def sample(self, load: float) -> float:
+        """`load` with a chance of one in `load`, otherwise 0. Repeatable from run to run."""
+        if load <= 1:
+            return 1
+        self.draws += 1
+        return load if (mix(0, self.draws) >> 40) * load < 1 << 24 else 0
+
+    def count_flow(self, flow: Flow) -> int:
+        """Counts a new flow, and gives it its weight under the scoring budget."""
+        self.look_up(flow, flow.stats.start_us)
+        found = self.found
+        known = found[SOURCE] != cython.address(self.nothing)
+        # Charged to whoever is busy, so that a scan beside a flood keeps its own budget.
+        if known and found[SOURCE].count[SLOW][FLOWS] > 1.5:
+            load = found[SOURCE].count[FAST][FLOWS]
+        elif found[SERVICE].count[FAST][FLOWS] > ONE_BUDGET:
+            load = found[SERVICE].count[FAST][FLOWS]
+        else:
+            load = found[TARGET].count[FAST][VARIETY]
+        weight = self.sample(load / ONE_BUDGET)
+        if weight:
+            self.refresh(cython.address(self.everyone))
+            self.everyone.count[FAST][known] += 1
+            weight *= self.sample(self.everyone.count[FAST][known] / ALL_BUDGET)
+        flow.weight = weight
+
+        # Unknown sources that go unscored get no tallies: forged ones would flush the tables.
+        for scope in range(SOURCE if weight or known else TARGET, SCOPES):
+            if found[scope] == cython.address(self.nothing):
+                found[scope] = self.claim(scope)
+            if found[scope].count[SLOW][FLOWS] < 0.3:
+                found[scope].since_us = flow.stats.start_us
+        novelty: Any
+        for span in range(SPANS):
+            for scope in range(SCOPES):
+                novelty[scope] = 1 - found[scope].count[span][PRESENCE]
+            for scope in range(SOURCE if weight or known else TARGET, SCOPES):
+                found[scope].count[span][FLOWS] += 1
+                found[scope].count[span][PRESENCE] = 1
+            found[TARGET].count[span][PEERS] += novelty[PAIR]
+            found[TARGET].count[span][VARIETY] += novelty[SERVICE]
+            found[SERVICE].count[span][PEERS] += novelty[CHANNEL]
+            found[ECHO].count[span][PEERS] += novelty[PAIR]
+            if weight or known:
+                found[SOURCE].count[span][PEERS] += novelty[PAIR]
+                found[SOURCE].count[span][VARIETY] += novelty[SWEEP]
+                found[PAIR].count[span][PEERS] += novelty[CHANNEL]
+                found[SWEEP].count[span][PEERS] += novelty[CHANNEL]
+        return 0
+
+    def settle(self, flow: Flow) -> int:
+        """Tells the tallies in `found` what has happened in the flow since they last heard."""
+        stats = cython.address(flow.stats)
+        news: Any
+        change: Any
+        memset(news, 0, cython.sizeof(news))
+        marks = 0 if flow.continued else stats.marks & ~stats.told_marks
+        news[ANSWERS] = marks & ANSWERED != 0
+        news[REFUSALS] = marks & REFUSED != 0
+        news[TALKS] = marks & TALKED != 0
+        news[HOLDS] = marks & HELD != 0
+        news[LOGINS] = marks & INTRODUCED != 0
+        channel = self.found[CHANNEL]
+        if marks & CLOSED and stats.marks & HELD:
+            news[CLOSES] = 1
+            if channel != cython.address(self.nothing):
+                size = stats.side[0].length.total + stats.side[1].length.total
+                news[ALIKE] = abs(size - channel.last_size) <= size / 20
+                channel.last_size = size
+        news[REQUESTS] = stats.requests - stats.told_requests
+        news[DENIALS] = stats.denials - stats.told_denials
+        news[WELCOMES] = stats.welcomes - stats.told_welcomes
+        for i in range(2):
+            news[PACKETS + 2 * i] = stats.side[i].packets - stats.told.packets[i]
+            news[BYTES + 2 * i] = stats.side[i].length.total - stats.told.bytes[i]
+            stats.told.packets[i] = stats.side[i].packets
+            stats.told.bytes[i] = cython.cast(cython.ulonglong, stats.side[i].length.total)
+        stats.told_marks = stats.marks
+        stats.told_requests = stats.requests
+        stats.told_denials = stats.denials
+        stats.told_welcomes = stats.welcomes
+
+        # An outcome fades with the flow that it belongs to, which keeps shares within 0 and 1.
+        since_start = self.fade(stats.start_us >> TICK_BITS)
+        for span in range(SPANS):
+            for i in range(COUNTERS):
+                change[span][i] = news[i]
+            for i in range(ANSWERS, REQUESTS):
+                change[span][i] *= since_start[span]
+        for scope in range(SCOPES):
+            tally = self.found[scope]
+            if tally != cython.address(self.nothing):
+                for span in range(SPANS):
+                    for i in range(COUNTERS):
+                        tally.count[span][i] += change[span][i]
+        return 0
+
+    def put(self, row: Any, now_us: int) -> Any:
+        """Writes the tallies in `found` in the order of `columns.MEASURES`; shares are of 4."""
+        for scope in range(SCOPES):
+            count = self.found[scope].count
+            for counter in (FLOWS, PEERS, PACKETS):
+                for span in range(SPANS):
+                    row[span] = count[span][counter]
+                row += SPANS
+            middle = cython.address(count[MIDDLE][0])
+            slow = cython.address(count[SLOW][0])
+            per_middle = 4 / (middle[FLOWS] + 0.01)
+            per_slow = 4 / (slow[FLOWS] + 0.01)
+            row[0] = middle[VARIETY]
+            row[1] = slow[VARIETY]
+            row[2] = middle[ANSWERS] * per_middle
+            row[3] = slow[ANSWERS] * per_slow
+            row[4] = middle[TALKS] * per_middle
+            row[5] = slow[TALKS] * per_slow
+            row[6] = slow[REFUSALS] * per_slow
+            row[7] = slow[HOLDS] * per_slow
+            row[8] = slow[CLOSES] * per_slow
+            row[9] = slow[ALIKE] * per_slow
+            for i in range(2, 10):  # a tally that was displaced has lost flows, but hears of them
+                row[i] = min(row[i], 4)
+            row[10] = max(slow[HOLDS] - slow[CLOSES], 0)
+            row[11] = slow[LOGINS]
+            row[12] = middle[REQUESTS]
+            row[13] = slow[DENIALS]
+            row[14] = slow[WELCOMES]
+            row[15] = middle[BYTES] / (middle[PACKETS] + 0.01)
+            row[16] = 4 * middle[REPLY_PACKETS] / (middle[PACKETS] + middle[REPLY_PACKETS] + 0.01)
+            row[17] = middle[REPLY_BYTES] / (middle[REPLY_PACKETS] + 0.01)
+            row[18] = min((now_us - self.found[scope].since_us) / 1e6, 200) if slow[FLOWS] else 0
+            row += 19
+        return row

@@ -1,0 +1,156 @@
+"""CICFlowMeter's columns as a view over a flow's sums, in either dialect. Compiled.
+
+Each `put` function writes at `row` and returns the place after what it wrote. The order is that
+of `columns.FLOW_FEATURES`, then `KEY_FEATURES`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython.cimports.edgeward.records import (
+    ACK,
+    CWR,
+    ECE,
+    FIN,
+    ICMP,
+    ICMPV6,
+    PSH,
+    RST,
+    SYN,
+    TCP,
+    UDP,
+    URG,
+    Flow,
+    Spread,
+    Stats,
+    ratio,
+)
+from cython.cimports.libc.math import INFINITY, NAN, floor, sqrt
+
+
+def variance(spread: Spread, count: float) -> Any:
+    return spread.squares / (count - 1) if count > 1 else 0
+
+
+def put(row: Any, value: float) -> Any:
+    row[0] = value
+    return row + 1
+
+
+def put_times(row: Any, spread: Spread, count: float) -> Any:
+    row = put(row, spread.total / count if count > 0 else 0)
+    row = put(row, sqrt(variance(spread, count)))
+    return put(put(row, spread.most), spread.least)
+
+
+def merge(spread: Spread, count: float, other: Spread, other_count: float) -> None:
+    if count == 0:
+        spread[0] = other[0]
+    elif other_count > 0:
+        distance = spread.total / count - other.total / other_count
+        spread.squares += other.squares + distance * distance / (1 / count + 1 / other_count)
+        spread.total += other.total
+        spread.least = min(spread.least, other.least)
+        spread.most = max(spread.most, other.most)
+
+
+def put_rates(row: Any, stats: Stats, legacy: bool) -> Any:
+    seconds = (stats.last_us - stats.start_us) / 1e6
+    payload = stats.side[0].length.total + stats.side[1].length.total
+    if seconds:
+        packets = stats.side[0].packets + stats.side[1].packets
+        return put(put(row, payload / seconds), packets / seconds)
+    if legacy:
+        return put(put(row, INFINITY if payload else NAN), INFINITY)
+    return put(put(row, -1), -1)
+
+
+def put_lengths(row: Any, stats: Stats, legacy: bool) -> Any:
+    lengths = stats.side[0].length
+    both = cython.address(lengths)
+    merge(both, stats.side[0].packets, cython.address(stats.side[1].length), stats.side[1].packets)
+    count = 0.0 + stats.side[0].packets + stats.side[1].packets
+    if legacy:  # it enters the first packet twice
+        first = Spread(stats.first_payload, 0, stats.first_payload, stats.first_payload)
+        merge(both, count, cython.address(first), 1)
+        count += 1
+    row = put(put(put(row, both.least), both.most), both.total / count)
+    return put(put(row, sqrt(variance(both, count))), variance(both, count))
+
+
+def put_flags(row: Any, stats: Stats, legacy: bool) -> Any:
+    if legacy:  # the first packet's flags, each under the name of another
+        for flag in (RST, PSH, ECE, SYN, ACK, FIN, URG, CWR):
+            row = put(row, stats.first_flags & flag != 0)
+        return row
+    fwd = cython.address(stats.side[0])
+    bwd = cython.address(stats.side[1])
+    row = put(put(put(row, fwd.fin + bwd.fin), stats.syn), fwd.rst + bwd.rst)
+    row = put(put(put(row, fwd.psh + bwd.psh), stats.ack), fwd.urg + bwd.urg)
+    return put(put(row, stats.cwr), stats.ece)
+
+
+def put_features(row: Any, flow: Flow, legacy: bool) -> Any:
+    stats = cython.address(flow.stats)
+    fwd = cython.address(stats.side[0])
+    bwd = cython.address(stats.side[1])
+    protocol = flow.key.protocol
+    duration = stats.last_us - stats.start_us
+    packets = fwd.packets + bwd.packets
+
+    row = put(put(put(row, duration), fwd.packets), bwd.packets)
+    row = put(put(row, fwd.length.total), bwd.length.total)
+    for i in range(2):
+        side = cython.address(stats.side[i])
+        row = put(put(row, side.length.most), side.length.least)
+        row = put(row, ratio(side.length.total, side.packets))
+        row = put(row, sqrt(variance(cython.address(side.length), side.packets)))
+    row = put_rates(row, stats, legacy)
+    row = put_times(row, cython.address(stats.gap), packets - 1)
+    for i in range(2):
+        side = cython.address(stats.side[i])
+        row = put_times(put(row, side.gap.total), cython.address(side.gap), side.packets - 1.0)
+    if legacy:
+        row = put(put(row, stats.first_flags & PSH != 0), 0)
+        row = put(put(row, stats.first_flags & URG != 0), 0)
+    else:
+        row = put(put(put(put(row, fwd.psh), bwd.psh), fwd.urg), bwd.urg)
+    row = put(put(put(put(row, fwd.rst), bwd.rst), fwd.header_bytes), bwd.header_bytes)
+    for i in range(2):
+        row = put(row, stats.side[i].packets / (duration / 1e6) if duration > 0 else 0)
+    row = put_flags(put_lengths(row, stats, legacy), stats, legacy)
+
+    down_up = ratio(bwd.packets, fwd.packets)
+    row = put(row, floor(down_up) if legacy else down_up)
+    payload = fwd.length.total + bwd.length.total
+    row = put(row, (payload + (stats.first_payload if legacy else 0)) / packets)
+    row = put(put(row, ratio(fwd.length.total, fwd.packets)), ratio(bwd.length.total, bwd.packets))
+    for i in range(2):
+        side = cython.address(stats.side[i])
+        bulks = 0 if legacy else side.bulks
+        row = put(put(row, ratio(side.bulk_bytes, bulks)), ratio(side.bulk_packets, bulks))
+        row = put(row, ratio(side.bulk_bytes, side.bulk_us / 1e6) if bulks else 0)
+    subflows = 1 if legacy else stats.subflows
+    for i in range(2):
+        side = cython.address(stats.side[i])
+        row = put(put(row, ratio(side.packets, subflows)), ratio(side.length.total, subflows))
+
+    if legacy:
+        row = put(row, fwd.first_window + 0.0 if protocol == TCP else -1)
+        row = put(row, bwd.last_window + 0.0 if protocol == TCP and bwd.packets else -1)
+    else:
+        row = put(put(row, 0 if stats.first_side else fwd.first_window), bwd.first_window)
+    row = put(put(row, fwd.data_packets - (legacy and stats.first_payload > 0)), bwd.data_packets)
+    for i in range(2):
+        row = put(row, stats.side[i].least_header if stats.first_side == i else 0)
+    row = put_times(row, cython.address(stats.active), stats.actives)
+    row = put_times(row, cython.address(stats.idle), stats.idles)
+    if protocol in (ICMP, ICMPV6):
+        row = put(put(row, stats.icmp_code), stats.icmp_type)
+    else:
+        row = put(put(row, -1), -1)
+    row = put(put(put(row, fwd.repeats), bwd.repeats), fwd.repeats + bwd.repeats)
+    row = put(row, stats.last_us - flow.connection_start_us if protocol in (TCP, UDP) else 0)
+    return put(put(put(row, flow.key.src_port), flow.key.dst_port), protocol)

@@ -1,0 +1,44 @@
+cimport cython
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from edgeward.flows.context cimport Context
+from edgeward.flows.repeats cimport Repeats
+from edgeward.flows.table cimport FlowTable
+from edgeward.records cimport Flow, Key, Packet, Subject
+
+
+@cython.final
+cdef class Meter:
+    cdef readonly FlowTable table
+    cdef readonly Context context
+    cdef Repeats repeats
+    cdef readonly bint legacy, young
+    cdef bint timers, detecting
+    cdef int64_t[::1] ages, columns
+    cdef double[::1] scratch
+    cdef double[:, ::1] out
+    cdef Subject[::1] subjects
+    cdef object rows
+    cdef Py_ssize_t count, room
+    cdef readonly int64_t now_us
+    cdef readonly int64_t due_us, flows, evictions, forgotten
+
+    @cython.locals(packet=Packet)
+    cdef Py_ssize_t consume(self, Packet[::1] packets, Py_ssize_t at) except -1
+    @cython.locals(queue=int)
+    cdef bint run_timers(self, int64_t until_us, bint ending) except -1
+    cdef inline void read_as_dialect(self, Packet* packet, Key* key) noexcept
+    cdef inline bint note_refusal(self, Packet* packet) except -1
+    @cython.locals(key=Key, direction=int)
+    cdef inline int take(self, Packet* packet) except -1
+    cdef inline int make_room(self) except -1
+    cdef inline int boundary(self, Flow* flow, Packet* packet) noexcept
+    cdef inline int begin(self, Py_ssize_t slot, Packet* packet, Key* key, bint fresh) except -1
+    @cython.locals(size=int64_t, left=int64_t)
+    cdef inline int add(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
+    cdef inline int tear_down(self, Flow* flow, Packet* packet) noexcept
+    cdef inline int watch(self, Flow* flow, Packet* packet, int direction) except -1
+    cdef int end(self, Flow* flow) except -1
+    cdef int snapshot(self, Flow* flow) except -1
+    @cython.locals(i=Py_ssize_t)
+    cdef int write(self, Flow* flow) except -1

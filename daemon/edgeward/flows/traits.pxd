@@ -1,0 +1,11 @@
+from libc.stdint cimport int64_t, uint8_t
+
+from edgeward.records cimport Flow, Packet, Stats
+
+
+cdef uint8_t[::1] PORT_ROLES
+
+cdef void note_packet(Flow* flow, Packet* packet, int direction) noexcept
+cdef void note_tcp(Flow* flow, Packet* packet, int direction) noexcept
+cdef bint opens_with_reply(Flow* flow) noexcept
+cdef double* put_traits(double* row, Flow* flow, int64_t now_us) except NULL
