@@ -1,0 +1,17 @@
+"""Running totals of a detector, for status and metrics."""
+
+from typing import NamedTuple
+
+
+class Counters(NamedTuple):
+    packets: int
+    bytes: int
+    flows: int
+    flows_scored: int  # snapshots, so a long flow counts several times
+    flows_active: int
+    flow_capacity: int
+    flow_evictions: int
+    context_evictions: int
+    skipped: dict[str, int]
+    scoring_delay_s: float  # how long the latest scored snapshots had waited
+    incidents_open: int

@@ -1,0 +1,168 @@
+"""Gathers suspect flows into incidents, and says when each starts, changes and ends."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from edgeward.detect.devices import Devices
+from edgeward.detect.events import Alert, Phase
+from edgeward.detect.incident import Address, Incident, Suspects
+
+# Classes that a network may confuse in one attack share a family, and so an incident. The value
+# is what its flows have in common.
+FAMILIES = {
+    "ports": ("src_hi", "src_lo"),
+    "hosts": ("src_hi", "src_lo"),
+    "flood": ("dst_hi", "dst_lo", "ip_protocol"),
+    "service": ("dst_hi", "dst_lo", "dst_port"),
+    "login": ("src_hi", "src_lo", "dst_hi", "dst_lo"),
+    "other": ("dst_hi", "dst_lo"),
+}
+FAMILY_OF = {
+    "port_scan": "ports",
+    **dict.fromkeys(("host_sweep", "botnet_scan"), "hosts"),
+    **dict.fromkeys(("syn_flood", "udp_flood", "icmp_flood", "ddos_reflection"), "flood"),
+    **dict.fromkeys(("http_flood", "slow_http", "mqtt_dos"), "service"),
+    "brute_force": "login",
+}
+# A flood of many ports is also a scan, and a scan of many hosts is also a sweep.
+OVERLAPPING = ("ports", "hosts", "flood", "service")
+
+# A row counts with its log-odds, up to this, so that no single flow can raise an alert.
+MAX_ROW_EVIDENCE = 5.0
+DEFAULT_EVIDENCE = 20.0
+STEP_US = 50_000
+CHANGES_EVERY_US, UPDATES_EVERY_US, ENDS_AFTER_US = 1_000_000, 30_000_000, 180_000_000
+MAX_SUSPICIONS, MAX_INCIDENTS = 1024, 256
+
+Key = tuple[str, tuple[int, ...]]
+
+
+def incident_number(*parts: object) -> int:
+    """The same for the same incident, whenever its capture is read."""
+    text = repr(parts).encode()
+    return (zlib.crc32(text) << 19 ^ zlib.crc32(text[::-1])) or 1
+
+
+class Evidence:
+    def __init__(
+        self,
+        classes: Sequence[str],
+        thresholds: Mapping[str, float],
+        context_names: Sequence[str],
+        devices: Devices,
+    ) -> None:
+        self.needed = thresholds.get("evidence", DEFAULT_EVIDENCE)
+        self.offset_us = 0
+        self.incidents: dict[Key, Incident] = {}
+        self.classes = classes
+        self._suspicions: dict[Key, Incident] = {}  # the longest unheard of comes first
+        self._context_names = context_names
+        self._devices = devices
+        self._families = np.array([FAMILY_OF.get(name, "other") for name in classes])
+        self._reviewed_us = 0
+
+    def add(self, suspects: Suspects) -> list[Alert]:
+        """Rows are taken in steps of time, so the result hardly depends on the batches."""
+        odds = suspects.confidence / np.maximum(1 - suspects.confidence, 1e-6)
+        evidence = np.minimum(np.log(odds), MAX_ROW_EVIDENCE)
+        families = self._families[suspects.classes]
+        groups = []
+        for family in np.unique(families).tolist():
+            rows = np.flatnonzero(families == family)
+            subjects = suspects.subjects[rows]
+            keys = np.stack(
+                [subjects[name].astype(np.uint64) for name in FAMILIES[family]]
+                + [(subjects["time_us"] // STEP_US).astype(np.uint64)]
+            )
+            order = np.lexsort(keys)
+            keys, rows = keys[:, order], rows[order]
+            starts = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)])
+            for start, stop in pairwise([*starts.tolist(), len(rows)]):
+                key = (family, tuple(keys[:-1, start].tolist()))
+                groups.append((int(rows[stop - 1]), key, rows[start:stop]))
+        alerts = []
+        for last, key, rows in sorted(groups, key=lambda group: group[0]):
+            time_us = int(suspects.subjects["time_us"][last])
+            alerts += self.review(time_us)
+            alerts += self._gather(key, suspects.take(rows), float(evidence[rows].sum()), time_us)
+        return alerts
+
+    def review(self, now_us: int) -> list[Alert]:
+        """Updates and ends that time has made due."""
+        if now_us - self._reviewed_us < CHANGES_EVERY_US // 2:
+            return []
+        self._reviewed_us = now_us
+        while self._suspicions:
+            key, oldest = next(iter(self._suspicions.items()))
+            if now_us - oldest.seen_us <= ENDS_AFTER_US:
+                break
+            del self._suspicions[key]
+            self._devices.excuse(_source(oldest), key[0], oldest.peak)
+        alerts = []
+        for key, incident in list(self.incidents.items()):
+            if now_us - incident.seen_us > ENDS_AFTER_US:
+                alerts += self._end(key, incident.seen_us + ENDS_AFTER_US)
+            elif incident.seen_us > incident.told_us <= now_us - CHANGES_EVERY_US:
+                alerts += self._tell(incident, "update", now_us)
+        return alerts
+
+    def finish(self, now_us: int, which: Callable[[Alert], bool] = bool) -> list[Alert]:
+        ends = {key: i.alert("end", now_us, self.offset_us) for key, i in self.incidents.items()}
+        self.incidents = {key: i for key, i in self.incidents.items() if not which(ends[key])}
+        return list(filter(which, ends.values()))
+
+    def _gather(self, key: Key, rows: Suspects, evidence: float, time_us: int) -> list[Alert]:
+        if incident := self.incidents.get(key):
+            incident.add(rows, evidence, time_us)
+            return []
+        suspicion = self._suspicions.pop(key, None) or Incident(self.classes, self._context_names)
+        suspicion.add(rows, evidence, time_us)
+        if suspicion.evidence < self.needed or self._is_explained(suspicion, key[0]):
+            self._suspicions[key] = suspicion
+            if len(self._suspicions) > MAX_SUSPICIONS:
+                del self._suspicions[next(iter(self._suspicions))]
+            return []
+        alerts = []
+        if len(self.incidents) >= MAX_INCIDENTS:
+            alerts = self._end(
+                min(self.incidents, key=lambda k: self.incidents[k].seen_us), time_us
+            )
+        suspicion.number = incident_number(key, time_us)
+        self.incidents[key] = suspicion
+        return alerts + self._tell(suspicion, "start", time_us)
+
+    def _is_explained(self, suspicion: Incident, family: str) -> bool:
+        """Whether it is the device's habit, or another face of an incident that is going on."""
+        source, flow = _source(suspicion), suspicion.latest
+        if suspicion.evidence < min(2 * self._devices.tolerance(source, family), 4 * self.needed):
+            return True
+        return family in OVERLAPPING and any(
+            other_family in OVERLAPPING
+            and other_family != family
+            and suspicion.seen_us - other.seen_us < 3_000_000
+            and suspicion.evidence < other.evidence
+            and source == _source(other)
+            and flow["ip_protocol"] == other.latest["ip_protocol"]
+            and ((int(flow["dst_hi"]), int(flow["dst_lo"])) in other.victims or family == "hosts")
+            for (other_family, _), other in self.incidents.items()
+        )
+
+    def _end(self, key: Key, time_us: int) -> list[Alert]:
+        return self._tell(self.incidents.pop(key), "end", time_us)
+
+    def _tell(self, incident: Incident, phase: Phase, time_us: int) -> list[Alert]:
+        alert = incident.alert(phase, time_us, self.offset_us)
+        # What a block depends on. Of long lists only growth matters, not who is in front.
+        state = (alert.attack_class, alert.distributed, len(alert.verified), len(alert.victims))
+        quiet = state == incident.told and time_us - incident.told_us < UPDATES_EVERY_US
+        if phase == "update" and quiet:
+            return []
+        incident.told, incident.told_us = state, time_us
+        return [alert]
+
+
+def _source(incident: Incident) -> Address:
+    return int(incident.latest["src_hi"]), int(incident.latest["src_lo"])

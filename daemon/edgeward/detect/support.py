@@ -1,0 +1,37 @@
+"""The least activity that can be called an attack of each class.
+
+The networks give the verdict. This only keeps one from calling three packets a flood, and marks
+the rows of a training attack that come too early to be told from ordinary traffic.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Column = NDArray[np.floating[Any]]
+
+SUPPORT_FEATURES = (
+    *("opens_with_reply", "pair_peers_200s", "sweep_peers_200s", "target_packets_20s"),
+    *("service_flows_20s", "service_packets_20s", "service_open"),
+    *("channel_flows_200s", "channel_denials"),
+)
+
+
+def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]:
+    asking = row["opens_with_reply"] == 0
+    match attack_class:
+        case "port_scan":
+            return asking & (row["pair_peers_200s"] >= 9.5)
+        case "host_sweep" | "botnet_scan":
+            return asking & (row["sweep_peers_200s"] >= 11.5)
+        case "syn_flood" | "udp_flood" | "icmp_flood" | "ddos_reflection":
+            return row["target_packets_20s"] >= 80
+        case "http_flood" | "mqtt_dos":
+            return (row["service_flows_20s"] >= 40) | (row["service_packets_20s"] >= 500)
+        case "slow_http":
+            return row["service_open"] >= 30
+        case "brute_force":
+            return (row["channel_flows_200s"] >= 3.5) | (row["channel_denials"] >= 4.5)
+    return np.ones(len(asking), np.bool_)
