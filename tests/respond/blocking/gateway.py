@@ -73,3 +73,16 @@ class Firewall:
 
 def ruleset(host):
     return host.run("nft", "list", "ruleset").stdout
+
+
+def unused_addresses(lab, host, version, side):
+    """Lab addresses that answer nothing, for a forger to use."""
+    network, prefix = {
+        (4, "lan"): ("10.77.1.128/25", "10.77.1."),
+        (6, "lan"): ("fd77:1::100/120", "fd77:1::"),
+        (4, "wan"): ("198.19.0.0/24", "198.19.0."),
+        (6, "wan"): ("2001:db8:3::/64", "2001:db8:3::"),
+    }[version, side]
+    lab.own(host, network, silent=True)
+    host.sysctl({"net.ipv4.conf.all.arp_announce": 2})  # or it would ask from a silent address
+    return [f"{prefix}{number}" for number in range(130, 230)]

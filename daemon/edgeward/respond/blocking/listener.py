@@ -122,4 +122,8 @@ def _credible(source: Network | None, interface: str, kind: int, known: Surround
         return source in known.having(OWN)
     if interface in known.unaddressed_ports:
         return True
-    return interface in known.bridge_ports and source in known.having(ROUTER) + known.having(DHCP)
+    if source is None or interface not in known.bridge_ports:
+        return False
+    # A bridge that knows its router believes only the servers that it uses itself.
+    routers = [router for router in known.having(ROUTER) if router.version == source.version]
+    return not routers or source in routers or source in known.having(DHCP)

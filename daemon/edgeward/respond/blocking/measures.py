@@ -74,9 +74,10 @@ def propose(alert: Alert) -> list[Measure]:
     # Reflectors are real servers that were tricked, however few of them there are.
     if alert.distributed or alert.attack_class == "ddos_reflection":
         return measures + [Measure("limit", v, _targets(alert, [v])) for v in victims]
-    for source in attackers:
+    # Beside proven attackers, the other sources are more likely the service's own clients.
+    for source in [] if proven else attackers:
         reachable = [v for v in victims if v.version == source.version and v != source]
-        if reachable and source not in proven:
+        if reachable:
             measures.append(Measure("restrict", source, _targets(alert, reachable)))
     return measures
 

@@ -8,7 +8,7 @@ from edgeward.errors import UserError
 from edgeward.respond.blocking.addresses import parse_network
 
 MAX_NETWORKS = 1024
-_YEAR_S = 365 * 86400
+LONGEST_BLOCK_S = 365 * 86400
 
 
 class BlockingSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,10 +35,13 @@ class BlockingSettings(Struct, frozen=True, forbid_unknown_fields=True):
         bool, Meta(description="spare the servers that DHCP and router advertisements name")
     ] = True
     block_seconds: Annotated[
-        int, Meta(ge=1, le=_YEAR_S, description="length of a first block; each repeat doubles it")
+        int,
+        Meta(
+            ge=1, le=LONGEST_BLOCK_S, description="length of a first block; each repeat doubles it"
+        ),
     ] = 600
     max_block_seconds: Annotated[
-        int, Meta(ge=1, le=_YEAR_S, description="no block is longer than this")
+        int, Meta(ge=1, le=LONGEST_BLOCK_S, description="no block is longer than this")
     ] = 86400
     max_entries: Annotated[
         int, Meta(ge=256, le=65536, description="firewall entries for each kind of block")

@@ -14,6 +14,7 @@ from edgeward.errors import UserError
 from edgeward.respond.blocking.addresses import Network, parse_network, spell
 from edgeward.respond.blocking.ledger import Block, Record
 from edgeward.respond.blocking.listener import Heard
+from edgeward.respond.blocking.settings import LONGEST_BLOCK_S
 
 FORMAT_VERSION = 1
 BLOCKS_FILE = "blocks.json"
@@ -67,6 +68,8 @@ def load_snapshot(state_dir: Path, now: Moment) -> Snapshot:
     try:
         for block in snapshot.blocks:
             block.ends += drift
+            if block.ends > now.monotonic + LONGEST_BLOCK_S:
+                raise ValueError("a block is longer than any that is given")
             _check_addresses(block.address, *(target.host for target in block.targets))
         for record in snapshot.records:
             record.ends += drift
