@@ -24,6 +24,7 @@ SYSTEM_CONFIG = Path("/etc/edgeward/config.yaml")
 FORMAT_VERSION = 1
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 16
+BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +80,12 @@ class Fault(Exception):
         self.line = line
 
 
+def line_of(mark: Any) -> int:
+    return int(mark.line) + 1 if mark else 1
+
+
 def refuse(node: yaml.Node, message: str) -> NoReturn:
-    raise Fault(node.start_mark.line + 1, message)
+    raise Fault(line_of(node.start_mark), message)
 
 
 def parse_config(content: bytes) -> Config:
@@ -104,7 +109,7 @@ def compose(content: bytes) -> yaml.Node | None:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise Fault(event.start_mark.line + 1, f"nested more than {MAX_DEPTH} levels deep")
+                raise Fault(line_of(event.start_mark), f"nested more than {MAX_DEPTH} levels deep")
         root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.reader.ReaderError as error:
         line = text[: error.position].count("\n") + 1
@@ -113,10 +118,12 @@ def compose(content: bytes) -> yaml.Node | None:
         # An unclosed quote or bracket is noticed far below the line that needs the mend.
         unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
         mark = error.context_mark if unclosed else error.problem_mark
-        line = mark.line + 1 if mark else 1
+        line = line_of(mark)
         problem = error.problem or ""
         if "'\\t'" in problem:
             raise Fault(line, "YAML takes no tabs here; use spaces") from None
+        if "\xa0" in "".join(text.split("\n")[line - 1 : line]):
+            raise Fault(line, "this line holds a no-break space; retype its spaces") from None
         if "another document" in problem:
             raise Fault(line, "a second YAML document; remove the --- line") from None
         mend = "close each quote and bracket" if unclosed else "check the indentation"
@@ -174,7 +181,7 @@ def read_scalar(text: str, kind: inspect.Type) -> object:
             cls = int if isinstance(kind, inspect.IntType) else float
             if not math.isfinite(float(text)):
                 raise ValueError
-            limits = Meta(ge=kind.ge, gt=kind.gt, le=kind.le, lt=kind.lt)
+            limits = Meta(**{bound: getattr(kind, bound) for bound in BOUNDS})
             return msgspec.convert(cls(text), Annotated[cls, limits])
     if "\0" in text:
         raise ValueError
@@ -189,7 +196,7 @@ def expectation(kind: inspect.Type) -> str:
         case inspect.LiteralType():
             return " or ".join(map(str, kind.values))
         case inspect.IntType() | inspect.FloatType():
-            limits = {"at least": kind.ge, "above": kind.gt, "at most": kind.le, "below": kind.lt}
+            limits = {word: getattr(kind, bound) for bound, word in BOUNDS.items()}
             bounds = " and ".join(
                 f"{word} {n:,.10g}" for word, n in limits.items() if n is not None
             )
@@ -211,7 +218,7 @@ def read_section(node: yaml.Node, kind: inspect.StructType, section: str) -> Str
         if name not in fields:
             refuse(key_node, unknown_key(prefix, name, list(fields)))
         if name in places:
-            first = places[name].start_mark.line + 1
+            first = line_of(places[name].start_mark)
             refuse(key_node, f"{prefix}{name} is already set on line {first}; merge the two")
         places[name] = key_node
         if not is_empty(value_node):

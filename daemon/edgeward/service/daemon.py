@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from edgeward.capture.live import LiveCapture
 from edgeward.config import Config
 from edgeward.detect.detector import Detector
@@ -42,7 +44,7 @@ def load_scorer(config: Config) -> Scorer:
 
 
 class Daemon:
-    """Only the thread that calls `run` changes the detector. Others read counters, or post jobs."""
+    """Only the thread that calls `run` feeds or rebuilds the detector; others post it jobs."""
 
     def __init__(self, load: Callable[[], Config], mailbox: Mailbox) -> None:
         self._load, self.mailbox = load, mailbox
@@ -89,7 +91,7 @@ class Daemon:
         stack.callback(lambda: self._metrics.__exit__())
         stack.enter_context(self.blocker)
         self._restore()
-        OwnTraffic(lambda *own: self.mailbox.post(lambda: self.detector.ignore_local(*own)))
+        OwnTraffic(self.detector.ignore_local)
         self.keepsakes = Keepsakes(
             self._totals,
             lambda: self.detector.devices.export(),
@@ -102,10 +104,7 @@ class Daemon:
 
     def _restore(self) -> None:
         """Losing what was learned makes the daemon noisier, but is no reason to leave the post."""
-        try:
-            self.detector.devices.restore(self.responder.recorder.stored_devices())
-        except (KeyError, TypeError, ValueError, OverflowError):
-            log.warning("what was learned of the devices cannot be read, so learning starts again")
+        self.detector.devices.restore(self.responder.recorder.stored_devices())
         try:
             self.silences.load()
         except UserError as error:
@@ -202,6 +201,7 @@ class Daemon:
     def _adopt(self, config: Config) -> None:
         """Whatever can be refused comes first, so that a refusal changes nothing."""
         scorer, sinks = load_scorer(config), configured_sinks(config.alerts)
+        detection = replace(config.detection, max_flows=self._first_config.detection.max_flows)
         self.detector.check(scorer)
         ledger, metrics = self.ledger, self._metrics
         if config.energy != self.config.energy:
@@ -218,7 +218,7 @@ class Daemon:
             self.ledger.__exit__()
         self.config, self.scorer, self.ledger, self._metrics = config, scorer, ledger, metrics
         self.mailbox.post(lambda: self.responder.reconfigure(config.alerts, sinks))
-        self.mailbox.call(lambda: self.detector.reconfigure(scorer, config.detection))
+        self.mailbox.call(lambda: self.detector.reconfigure(scorer, detection))
 
 
 def needing_restart(first: Config, now: Config) -> list[str]:
