@@ -62,7 +62,7 @@ def fit(
     with seeded(seed):
         if start is None:
             network = Network(settings, training.x.shape[1], classes)
-            network.preprocessing.learn(training.x)
+            network.preprocessing.learn(training, seed)
         else:
             network = copy.deepcopy(start)
         network.to(choose_device())

@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 from sklearn.feature_selection import RFE, f_classif
 from sklearn.tree import DecisionTreeClassifier
 
-from edgeward_training.networks.preprocessing import Preprocessing
+from edgeward.errors import UserError
+from edgeward_training.networks.preprocessing import medians
 from edgeward_training.rows import Indices, Rows, hold_out
 from edgeward_training.search.optimisers import Points, Values, minimise
 
@@ -25,16 +26,18 @@ class Selection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     error_weight: Annotated[float, Meta(ge=0, le=1)] = 1.0  # alpha; the rest goes to the count
 
 
-def select(selection: Selection, training: Rows, seed: int) -> Indices:
-    """Constant columns go whatever the method."""
+def select(selection: Selection, training: Rows, seed: int, keep_all: bool = False) -> Indices:
+    """Constant columns go whatever the method, unless a fitted network needs them all."""
+    if keep_all:
+        return np.arange(training.x.shape[1])
     varying = np.flatnonzero(np.fmax.reduce(training.x) > np.fmin.reduce(training.x))
+    if not len(varying):
+        raise UserError("every feature has the same value in all training rows")
     if selection.method == "none" or len(varying) < 2:
         return varying
     rows = training.sample(selection.max_rows, seed).columns(varying)
-    scaling = Preprocessing(len(varying), ("impute",))
-    scaling.learn(rows.x)
     # Trees and the F-ratio give the same with or without z-scores, so only gaps are filled.
-    filled = np.where(np.isfinite(rows.x), rows.x, scaling.median.numpy())
+    filled = np.where(np.isfinite(rows.x), rows.x, medians(rows.x))
     selector = _rfe_anova if selection.method == "rfe_anova" else _poor_and_rich
     return varying[selector(selection, Rows(filled, rows.y, group=rows.group), seed)]
 

@@ -16,9 +16,22 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e6)]
 
 
+_AUTOENCODER = {"activation", "sparsity", "sparsity_weight", "reconstruction_weight"}
+_USED_ONLY_BY = {
+    "maxout": {"width", "depth", "batch_norm", "rank", "weight_std", "bias_std", "anomaly_units"},
+    "dcnn": {"channels", "kernel", "dense", "anomaly_units"},
+    "dsae": {"width", "depth", "batch_norm", "pretrain_epochs", *_AUTOENCODER},
+}
+_SHAPE = (
+    *("architecture", "preprocessing", "splits", "width", "depth", "batch_norm", "rank"),
+    *("channels", "kernel", "dense", "activation", "anomaly_units", "dropout"),
+)
+
+
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     architecture: Architecture = "maxout"
     preprocessing: tuple[Step, ...] = ("impute", "compress", "standardise", "clip")
+    splits: Annotated[int, Meta(ge=0, le=1 << 12)] = 0  # yes-or-no inputs taken from a forest
 
     # maxout and dsae. Each dsae layer is half as wide as the one before.
     width: Size = 64
@@ -62,3 +75,13 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def as_dict(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
+
+    def relevant(self) -> dict[str, Any]:
+        """Without the settings that only other architectures use."""
+        used = _USED_ONLY_BY[self.architecture] | (_AUTOENCODER if self.anomaly_units else set())
+        unused = set.union(*_USED_ONLY_BY.values()) - used
+        return {name: value for name, value in self.as_dict().items() if name not in unused}
+
+    def shape(self) -> tuple[object, ...]:
+        """What is built into a network, so that fine-tuning cannot change it."""
+        return tuple(getattr(self, name) for name in _SHAPE)

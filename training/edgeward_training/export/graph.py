@@ -13,7 +13,7 @@ from torch.nn.utils import parametrize
 
 from edgeward.detect.scorer import INPUT, PROBABILITIES, RECONSTRUCTION_ERROR
 from edgeward_training.export.rounding import Rounding, weight_scales
-from edgeward_training.networks.dcnn import InputSkip, Pool
+from edgeward_training.networks.dcnn import InputSkip, Pool, Signal
 from edgeward_training.networks.maxout import Maxout
 from edgeward_training.networks.network import Network
 from edgeward_training.networks.preprocessing import CLIP, LARGEST, Preprocessing
@@ -81,6 +81,7 @@ class _Graph:
         x = INPUT
         if "impute" in learned.steps:
             x = self.add("Where", self.add("IsNaN", x), self.constant(learned.median), x)
+        filled = x
         if "compress" in learned.steps:
             # sign(x) log(1 + |x|) as one logarithm of a ratio, since the runtime's Sign is slow.
             one = self.constant(1)
@@ -89,6 +90,13 @@ class _Graph:
             x = self.add("Log", self.add("Div", above, below))
         else:
             x = self.clip(x, -LARGEST, LARGEST)
+        if len(learned.split_at):
+            # A product with ones and zeros is exact, and far quicker here than Gather.
+            choice = np.eye(len(learned.median))[:, learned.split_feature.numpy()]
+            wide = self.add("Cast", self.constant(choice, np.int8), to=TensorProto.FLOAT)
+            picked = self.add("MatMul", self.clip(filled, -LARGEST, LARGEST), wide)
+            above = self.add("Greater", picked, self.constant(learned.split_at))
+            x = self.add("Concat", x, self.add("Cast", above, to=TensorProto.FLOAT), axis=1)
         if "standardise" in learned.steps:
             x = self.add("Sub", x, self.constant(learned.mean))
             x = self.add("Mul", x, self.constant(learned.gain))
@@ -119,9 +127,13 @@ class _Graph:
             case Pool():
                 pooled = self.add("MaxPool", x.name, kernel_shape=[2], strides=[2], ceil_mode=1)
                 return self._round(pooled, x.rounding)
-            case nn.Flatten() | nn.Unflatten():
-                shape = [0, -1] if isinstance(layer, nn.Flatten) else [0, 1, -1]
-                reshaped = self.add("Reshape", x.name, self.constant(shape, np.int64))
+            case Signal():
+                start, end, axis = (self.constant([n], np.int64) for n in (0, layer.length, 1))
+                return Value(
+                    self.add("Unsqueeze", self.add("Slice", x.name, start, end, axis), axis)
+                )
+            case nn.Flatten():
+                reshaped = self.add("Reshape", x.name, self.constant([0, -1], np.int64))
                 return self._round(reshaped, x.rounding)
             case Rounding():
                 return self._round(x.name, layer)

@@ -7,6 +7,17 @@ from torch import Tensor, nn
 from edgeward_training.settings import Settings
 
 
+class Signal(nn.Module):
+    """The measured features as one channel. Splits have no neighbours, so they are left out."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.length = length
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values[:, None, : self.length]
+
+
 class Pool(nn.Module):
     """Max pooling by two. An odd last value stays, so that any number of features will do."""
 
@@ -31,8 +42,8 @@ class InputSkip(nn.Module):
 
 
 def dcnn_layers(settings: Settings, features: int) -> tuple[nn.Sequential, int]:
-    blocks = nn.Sequential(nn.Unflatten(1, (1, features)))
-    length = features
+    length = features - settings.splits
+    blocks = nn.Sequential(Signal(length))
     for inputs, outputs in pairwise((1, *settings.channels)):
         convolution = nn.Conv1d(inputs, outputs, settings.kernel, padding=settings.kernel // 2)
         blocks.extend([convolution, nn.BatchNorm1d(outputs), nn.ReLU(), Pool()])

@@ -21,7 +21,7 @@ def encoder_layers(settings: Settings, sizes: list[int]) -> nn.Sequential:
         block = nn.Sequential(nn.Linear(inputs, outputs))
         if settings.batch_norm:
             block.append(nn.BatchNorm1d(outputs))
-        blocks.append(block.append(_activation(settings)))
+        blocks.append(block.extend([_activation(settings), nn.Dropout(settings.dropout)]))
     return blocks
 
 

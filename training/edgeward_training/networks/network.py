@@ -28,18 +28,19 @@ class Network(nn.Module):
         super().__init__()
         self.settings = settings
         self.features = features
-        self.preprocessing = Preprocessing(features, settings.preprocessing)
+        self.preprocessing = Preprocessing(features, settings.preprocessing, settings.splits)
+        inputs = features + settings.splits
         self.encoder: nn.Sequential | None = None  # the dsae's body is its encoder
         self.decoder: nn.Sequential | None = None
         if settings.architecture == "dsae":
-            sizes = stack_sizes(settings, features)
+            sizes = stack_sizes(settings, inputs)
             self.body, width = encoder_layers(settings, sizes), sizes[-1]
             self.decoder = decoder_layers(settings, sizes)
         else:
             layers = maxout_layers if settings.architecture == "maxout" else dcnn_layers
-            self.body, width = layers(settings, features)
+            self.body, width = layers(settings, inputs)
             if settings.anomaly_units:
-                sizes = [features, settings.anomaly_units]
+                sizes = [inputs, settings.anomaly_units]
                 self.encoder = encoder_layers(settings, sizes)
                 self.decoder = decoder_layers(settings, sizes)
         self.head = nn.Linear(width, classes)

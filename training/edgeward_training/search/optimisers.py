@@ -123,7 +123,7 @@ def minimise(
     seed: int,
     members: Points | None = None,
 ) -> Minimum:
-    """Evaluates exactly `evaluations` points. `members` take the first population's first places."""
+    """Evaluates exactly `evaluations` points, beginning with `members` if there are any."""
     optimiser = OPTIMISERS[name]
     random = np.random.default_rng(seed)
     points = optimiser.first_points((population, dimensions), random)

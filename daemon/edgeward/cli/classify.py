@@ -1,0 +1,60 @@
+"""`edgeward classify`: a verdict for each row of a flow CSV."""
+
+from pathlib import Path
+
+import click
+
+from edgeward.errors import UserError
+
+DIALECTS = ("legacy", "ddos2019", "original-2018", "original", "corrected-2022", "corrected")
+
+dialect_option = click.option(
+    "--dialect",
+    type=click.Choice(DIALECTS),
+    help="Which meter wrote the rows.  [default: found from the header and the rows]",
+)
+
+
+@click.command("classify")
+@click.argument("flows", type=click.Path(path_type=Path, readable=False), metavar="FLOWS.csv")
+@click.option("--model", required=True, metavar="DIR", help="A bundle trained on flow CSVs.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    default="-",
+    metavar="OUT.csv",
+    help="Where to write.  [default: standard output]",
+)
+@click.option(
+    "--precision",
+    type=click.Choice(["int8", "float"]),
+    default="int8",
+    show_default=True,
+    help="Which of the bundle's two files runs.",
+)
+@dialect_option
+def command(flows: Path, model: str, output: Path, precision: str, dialect: str | None) -> None:
+    """Classify each row of a CICFlowMeter CSV.
+
+    Writes one row for each input row, in order, with `prediction` and `confidence`.
+    """
+    from edgeward.datasets.classify import check_fit, classify
+    from edgeward.datasets.flow_file import FlowFile, counted
+    from edgeward.detect.scorer import Scorer
+    from edgeward.models.bundle import load_bundle
+    from edgeward.output import replacing
+
+    bundle = load_bundle(model)
+    file = FlowFile(flows, dialect)
+    check_fit(bundle.card, file)
+    if output.exists() and output.samefile(flows):
+        raise UserError(f"{output} is the input; write to another file")
+    with replacing(output) as stream:
+        predictions, problems = classify(file, Scorer(bundle, precision), stream)
+    lines = [f"{predictions.total():,} flows ({file.dialect} dialect): {counted(predictions)}"]
+    if problems:
+        lines.append(f"Rows left without a prediction: {counted(problems)}")
+    if file.skipped:
+        lines.append(f"Lines skipped: {counted(file.skipped)}")
+    click.echo("\n".join(lines).removesuffix(": "), err=True)

@@ -1,0 +1,1 @@
+"""Flow CSV files in every CICFlowMeter dialect, read into features with one meaning each."""

@@ -1,0 +1,1 @@
+"""The papers' own tasks, run with their recipes and with ours: `make papers`."""

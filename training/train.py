@@ -1,0 +1,6 @@
+"""python training/train.py --data PATH... --model maxout|dcnn|dsae --out DIR (see --help)"""
+
+from edgeward_training.command import run, train
+
+if __name__ == "__main__":
+    run(train)
