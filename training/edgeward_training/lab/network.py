@@ -106,7 +106,7 @@ class Lab:
         with self._numbering:
             number = self._next_number[side]
             self._next_number[side] += 1
-        host = self._namespace(name or f"{side}{number}")
+        host = self.bare_host(name or f"{side}{number}")
         host.mac = self._plug(host, "eth0", side, f"{side}{number}")
         host.ip, host.ip6 = self._address(host, "eth0", side, number)
         self._route_via_router(host, side)
@@ -150,11 +150,11 @@ class Lab:
             host.run("tc", "qdisc", "replace", "dev", interface, *shape)
 
     def _build(self) -> None:
-        self.switch = self._namespace("switch")
+        self.switch = self.bare_host("switch")
         self.switch.sysctl({"net.ipv6.conf.default.disable_ipv6": 1})
         for side in PREFIXES:
             self._add_bridge(self.switch, side)
-        self.gateway = self._namespace("gateway")
+        self.gateway = self.bare_host("gateway")
         self.gateway.mac = self._plug(self.gateway, "lan", "lan", "gateway")
         self.router = self._bridge_to_router() if self.topology == "bridge" else self.gateway
         self._plug(self.router, "wan", "wan", "uplink")
@@ -176,8 +176,8 @@ class Lab:
         self.server = self.add_host("wan", "server")
 
     def _bridge_to_router(self) -> Host:
-        router = self._namespace("router")
-        router.mac = self._cable(router, "lan", self.gateway, "wan")
+        router = self.bare_host("router")
+        router.mac = self.cable(router, "lan", self.gateway, "wan")
         self._add_bridge(self.gateway, "br0", "lan", "wan")
         self.gateway.configure(f"link set br0 address {self.gateway.mac}")
         self.gateway.ip, self.gateway.ip6 = self._address(self.gateway, "br0", "lan", 2)
@@ -206,7 +206,8 @@ class Lab:
             time.sleep(0.1)
         raise LabError(f"no delay line: {(self.switch.folder / 'output.log').read_text()}")
 
-    def _namespace(self, name: str) -> Host:
+    def bare_host(self, name: str) -> Host:
+        """Adds a host that is plugged in nowhere, for `cable` to connect."""
         host = Host(f"{self.name}-{name}", self.folder / name, self._lifetime_s)
         host.folder.mkdir()
         subprocess.run(["ip", "netns", "add", host.namespace], check=True)
@@ -222,7 +223,8 @@ class Lab:
         host.configure("link set lo up")
         return host
 
-    def _cable(self, host: Host, interface: str, peer: Host, port: str) -> str:
+    def cable(self, host: Host, interface: str, peer: Host, port: str) -> str:
+        """Joins two hosts directly. Returns the MAC address of the first one's new interface."""
         mac = "02:" + secrets.token_bytes(5).hex(":")
         host.configure(
             f"link add {interface} address {mac} type veth peer name {port} netns {peer.namespace}",
@@ -235,7 +237,7 @@ class Lab:
         return mac
 
     def _plug(self, host: Host, interface: str, side: Side, port: str) -> str:
-        mac = self._cable(host, interface, self.switch, port)
+        mac = self.cable(host, interface, self.switch, port)
         self.switch.configure(f"link set {port} master {side}")
         return mac
 

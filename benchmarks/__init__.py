@@ -1,0 +1,1 @@
+"""Edgeward's speed and memory against its peers, measured in one run."""

@@ -1,0 +1,75 @@
+"""The captures that are timed. Each is made once and kept."""
+
+import csv
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from scapy.utils import RawPcapNgReader, RawPcapReader
+
+from benchmarks import traffic
+
+ROOT = Path(__file__).resolve().parent.parent
+FOLDER = ROOT / "runs/bench"
+REAL_MANIFEST = ROOT.parent / "shared/captures/manifest.csv"
+HEADERS_ONLY = 54
+
+
+@dataclass(frozen=True)
+class Capture:
+    path: Path
+    packets: int
+    description: str
+
+
+def ordinary(flows: int, times: int = 1, snap_length: int = 1514) -> Capture:
+    packets = flows * times * traffic.PACKETS_PER_FLOW
+    parts = (traffic.ordinary(flows, part) for part in range(times))
+    name = f"{'headers' if snap_length == HEADERS_ONLY else 'ordinary'}-{packets}"
+    path = _kept(name, lambda path: traffic.write_capture(path, parts, snap_length))
+    return Capture(path, packets, f"{packets:,} packets in {flows * times:,} generated flows")
+
+
+def flood(flows: int) -> Capture:
+    """The sixth tenth of it hides a port scan."""
+    parts = (traffic.flood(flows // 10, part, hide_scan=part == 5) for part in range(10))
+    path = _kept(f"flood-{flows}", lambda path: traffic.write_capture(path, parts))
+    return Capture(path, flows, f"a flood of {flows:,} one-packet flows")
+
+
+def real(manifest: Path = REAL_MANIFEST) -> Capture:
+    """The manifest's Ethernet captures, one after another. It is only ever read from disk."""
+    with manifest.open() as listing:
+        rows = [row for row in csv.DictReader(listing) if row["linktype"] == "1"]
+    path = _kept("real", lambda path: _join([manifest.parent / r["path"] for r in rows], path))
+    packets = sum(int(row["packets"]) for row in rows)
+    return Capture(path, packets, f"{packets:,} packets of {len(rows)} real captures")
+
+
+def _join(captures: list[Path], path: Path) -> None:
+    """Moves each capture in time to follow the last, and cuts silences to a minute."""
+    now_us = traffic.START_US
+    with path.open("wb") as joined:
+        joined.write(traffic.PCAP_HEADER)
+        for capture in captures:
+            last_us = None
+            with RawPcapReader(str(capture)) as reader:
+                for frame, about in reader:
+                    if isinstance(reader, RawPcapNgReader):
+                        seen_us = ((about.tshigh << 32) + about.tslow) * 10**6 // about.tsresol
+                    else:
+                        seen_us = about.sec * 10**6 + about.usec // (1000 if reader.nano else 1)
+                    now_us += min(max(seen_us - (last_us or seen_us), 0), 60 * 10**6)
+                    last_us = seen_us
+                    header = struct.pack("<4I", *divmod(now_us, 10**6), len(frame), about.wirelen)
+                    joined.write(header + frame)
+
+
+def _kept(name: str, make: Callable[[Path], None]) -> Path:
+    path = FOLDER / f"{name}.pcap"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        make(partial := path.with_suffix(".partial"))
+        partial.replace(path)
+    return path

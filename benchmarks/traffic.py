@@ -1,0 +1,166 @@
+"""Generates seeded captures with numpy: ordinary flows, and floods of one-packet flows."""
+
+import ipaddress
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Packets = NDArray[np.void]
+Integers = NDArray[np.int64]
+
+# The live benchmark gives both ranges to lab hosts.
+CLIENTS = ipaddress.ip_network("10.78.0.0/24")
+INTERNET = ipaddress.ip_network("100.64.0.0/10")
+SCANNER, SCANNED, FLOODED = (CLIENTS[n] for n in (251, 252, 253))
+
+START_US = 1_700_000_000 * 10**6
+FLOWS_PER_SECOND = 200
+PACKETS_PER_FLOW = 20
+FLOOD_PER_SECOND = 100_000
+SCANNED_PORTS = 1000
+TCP, UDP = 6, 17
+FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
+
+DNS_QUESTION = b"\x00\x01" + bytes(6) + b"\x0eupdates-server\x07example\x00\x00\x01\x00\x01"
+DNS_QUERY, DNS_REPLY = (b"\x00\x01" + bits + DNS_QUESTION for bits in (b"\x01\x00", b"\x81\x80"))
+
+FIELDS = ("us", "protocol", "src", "dst", "sport", "dport", "seq", "ack", "flags", "payload")
+PACKET = np.dtype([(name, np.int64) for name in FIELDS])
+PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262_144, 1)
+RECORD = np.dtype(
+    [
+        *[(name, "<u4") for name in ("second", "microsecond", "captured", "length")],
+        *[("dst_vendor", ">u2"), ("dst_mac", ">u4"), ("src_vendor", ">u2"), ("src_mac", ">u4")],
+        *[(name, ">u2") for name in ("ethertype", "version", "ip_length", "id", "fragment")],
+        *[("ttl", "u1"), ("protocol", "u1"), ("checksum", ">u2"), ("src", ">u4"), ("dst", ">u4")],
+        *[("sport", ">u2"), ("dport", ">u2"), ("seq", ">u4"), ("ack", ">u4")],
+        *[("offset", "u1"), ("flags", "u1"), ("window", ">u2"), ("tcp_checksum", ">u4")],
+    ]
+)
+
+
+def ordinary(flows: int, part: int = 0) -> Packets:
+    """250 clients' look-ups, UDP streams and whole TCP connections, of heavy-tailed lengths.
+
+    Each `part` follows the one before it in time.
+    """
+    rng = np.random.default_rng(part)
+    kind = rng.choice(3, flows, p=[0.70, 0.28, 0.02])
+    is_tcp, is_lookup = kind == 0, kind == 1
+    shortest = np.where(is_tcp, 8, 2)
+    weight = np.where(is_lookup, 0, rng.lognormal(0, 1.8, flows))
+    spare = flows * PACKETS_PER_FLOW - shortest.sum()
+    length = shortest + rng.multinomial(spare, weight / weight.sum())
+    flow = np.repeat(np.arange(flows), length)
+    first = (np.cumsum(length) - length)[flow]
+    step = np.arange(len(flow)) - first
+    left = length[flow] - step
+    tcp = is_tcp[flow]
+
+    def so_far(amounts: Integers) -> Integers:
+        before = np.cumsum(amounts) - amounts
+        return before - before[first]
+
+    from_server = np.where(step < 5, np.isin(step, (1, 4)), rng.random(len(flow)) < 0.6)
+    from_server = np.where(tcp & (left <= 3), left == 2, from_server)
+    flags = np.select(
+        [step == 0, step == 1, np.isin(left, (2, 3))], [SYN, SYN | ACK, FIN | ACK], ACK
+    )
+    sizes = rng.integers(40, 600, len(flow))
+    chance = rng.random(len(flow))
+    payload = np.where(from_server, np.where(chance < 0.6, 1448, sizes), sizes * (chance < 0.2))
+    payload = np.where((step == 3) | ~tcp, np.maximum(payload, sizes), payload)
+    payload = np.where(is_lookup[flow], np.where(from_server, 50 + sizes // 4, 40), payload)
+    payload[tcp & ((step < 3) | (left <= 3))] = 0
+    consumed = payload + (flags & (SYN | FIN) > 0)
+    client_at = rng.integers(0, 2**32, flows)[flow] + so_far(consumed * ~from_server)
+    server_at = rng.integers(0, 2**32, flows)[flow] + so_far(consumed * from_server)
+
+    span_us = flows * 10**6 // FLOWS_PER_SECOND
+    gap_us = np.minimum(rng.lognormal(np.log(15_000), 1, flows), 60e6 / length)[flow]
+    gaps = (20 + rng.exponential(gap_us)).astype(np.int64)
+    client = int(CLIENTS[1]) + rng.integers(0, 250, flows)
+    servers = int(INTERNET[0]) + np.random.default_rng(0).choice(INTERNET.num_addresses, 2000)
+    server = np.where(is_lookup, servers[0], servers[rng.zipf(1.3, flows) % len(servers)])
+    service = np.where(is_lookup, 53, rng.choice([443, 80, 8883], flows, p=[0.8, 0.15, 0.05]))
+    client_port = rng.integers(32768, 61000, flows)
+
+    packets = np.zeros(len(flow), PACKET)
+    packets["us"] = part * (span_us + 10**8) + rng.integers(0, span_us, flows)[flow] + so_far(gaps)
+    packets["protocol"] = np.where(tcp, TCP, UDP)
+    packets["flags"] = flags | PSH * ((payload > 0) & (payload < 1448))
+    packets["payload"] = payload
+    for near, far, ours, theirs in [
+        ("src", "dst", client[flow], server[flow]),
+        ("sport", "dport", client_port[flow], service[flow]),
+        ("seq", "ack", client_at, server_at),
+    ]:
+        packets[near] = np.where(from_server, theirs, ours)
+        packets[far] = np.where(from_server, ours, theirs)
+    packets["ack"][step == 0] = 0
+    return _in_order(packets)
+
+
+def flood(flows: int, part: int = 0, hide_scan: bool = False) -> Packets:
+    """SYNs from forged addresses to one web server, and perhaps one host scanning another."""
+    rng = np.random.default_rng(part)
+    packets = np.zeros(flows, PACKET)
+    packets["us"] = (part * flows + np.arange(flows)) * 10**6 // FLOOD_PER_SECOND
+    packets["src"] = int(INTERNET[0]) + rng.integers(0, INTERNET.num_addresses, flows)
+    packets["dst"], packets["dport"] = int(FLOODED), 80
+    packets["sport"] = rng.integers(1024, 65536, flows)
+    packets["protocol"], packets["flags"] = TCP, SYN
+    packets["seq"] = rng.integers(0, 2**32, flows)
+    if hide_scan:
+        probes = rng.choice(flows, SCANNED_PORTS, replace=False)
+        packets["src"][probes], packets["dst"][probes] = int(SCANNER), int(SCANNED)
+        packets["dport"][probes] = 1 + np.arange(SCANNED_PORTS)
+    return packets
+
+
+def write_capture(path: Path, parts: Iterable[Packets], snap_length: int = 1514) -> None:
+    with path.open("wb") as capture:
+        capture.write(PCAP_HEADER)
+        for packets in parts:
+            for start in range(0, len(packets), 50_000):
+                capture.write(_records(packets[start : start + 50_000], snap_length))
+
+
+def _in_order(packets: Packets) -> Packets:
+    return packets[np.argsort(packets["us"], kind="stable")]
+
+
+def _records(packets: Packets, snap_length: int) -> bytes:
+    """Other payloads than DNS are zeros, which only saves work for the peers that parse them."""
+    udp = packets["protocol"] == UDP
+    headers = np.zeros(len(packets), RECORD)
+    for name in ("protocol", "src", "dst", "sport", "dport", "seq", "ack", "flags"):
+        headers[name] = packets[name]
+    headers["second"], headers["microsecond"] = np.divmod(START_US + packets["us"], 10**6)
+    headers["ip_length"] = np.where(udp, 28, 40) + packets["payload"]
+    headers["length"] = 14 + headers["ip_length"]
+    headers["captured"] = np.minimum(headers["length"], snap_length)
+    for end in ("src", "dst"):
+        on_lan = packets[end] >> 8 == int(CLIENTS[0]) >> 8
+        headers[f"{end}_vendor"], headers[f"{end}_mac"] = 0x0200, np.where(on_lan, packets[end], 1)
+    headers["ethertype"], headers["version"], headers["fragment"] = 0x0800, 0x4500, 0x4000
+    headers["ttl"], headers["offset"], headers["window"] = 64, 0x50, 65535
+    # UDP keeps its length where TCP has its sequence number.
+    headers["seq"][udp] = (8 + packets["payload"][udp]) << 16
+    octets = headers.view(np.uint8).reshape(len(packets), RECORD.itemsize)
+    total = octets[:, 30:50].copy().view(">u2").sum(axis=1)
+    total = (total & 0xFFFF) + (total >> 16)
+    headers["checksum"] = ~(total + (total >> 16)) & 0xFFFF
+
+    sizes = 16 + headers["captured"].astype(np.int64)
+    records = np.zeros(sizes.sum(), np.uint8)
+    starts = np.cumsum(sizes) - sizes
+    records[starts[:, None] + np.arange(RECORD.itemsize)] = octets
+    # A peer that parses DNS would spend extra on a malformed message.
+    for port, message in (("dport", DNS_QUERY), ("sport", DNS_REPLY)):
+        payloads = starts[(packets[port] == 53) & (sizes >= 58 + len(message))] + 58
+        records[payloads[:, None] + np.arange(len(message))] = list(message)
+    return records.tobytes()
