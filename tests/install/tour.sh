@@ -1,0 +1,75 @@
+#!/bin/sh
+# The emulated machine's init. It runs every command, and leaves what each said in /share.
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 HOME=/root
+mkdir -p /proc /sys /run /share /root
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs dev /dev
+ldconfig
+modprobe -a virtio_pci 9pnet_virtio 9p veth nf_tables
+mount -t 9p -o trans=virtio share /share
+cd /share || exit
+
+step() {
+    name=$1
+    shift
+    edgeward "$@" >"$name.out" 2>"$name.err"
+    echo $? >"$name.status"
+}
+
+cp /proc/cpuinfo cpuinfo
+while read -r line; do
+    # shellcheck disable=SC2086
+    step $line </dev/null
+done <steps
+
+# This machine has no network card. It routes between two namespaces of its own.
+ip link set lo up
+echo 1 >/proc/sys/net/ipv4/ip_forward
+for side in lan:1 wan:2; do
+    name=${side%:*} network=10.77.${side#*:}
+    ip netns add "$name"
+    ip link add "$name" up type veth peer name eth0 netns "$name"
+    ip address add "$network.1/24" dev "$name"
+    ip -n "$name" link set eth0 up
+    ip -n "$name" address add "$network.10/24" dev eth0
+    ip -n "$name" route add default via "$network.1"
+done
+
+printf 'alerts:\n  syslog: udp://127.0.0.1:514\n  apprise: ["json://127.0.0.1:8000"]\n' >/run/config.yaml
+python3 -c '
+from http.server import *
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+HTTPServer(("127.0.0.1", 8000), Receiver).serve_forever()' 2>/dev/null &
+step run run --interface lan --mode block --config /run/config.yaml &
+daemon=$!
+for _ in $(seq 300); do
+    [ -S /var/lib/edgeward/control.sock ] || [ -e run.status ] && break
+    sleep 1
+done
+step status status --json
+ip netns exec lan python3 -c '
+import socket
+for port in range(1, 1001):
+    with socket.socket() as probe:
+        probe.setblocking(False)
+        probe.connect_ex(("10.77.2.10", port))'
+sleep 10
+step alerts alerts --json
+step blocks blocks --json
+nft list ruleset >ruleset
+step unblock unblock --all
+step allow allow 10.77.1.20
+step silence silence 10.77.1.20 port_scan
+step test-alert test-alert
+step energy energy --json
+step report report -o report.html
+step doctor doctor --json --interface lan --seconds 1
+step bench bench --json --seconds 0.01
+kill "$(python3 -c 'import json; print(json.load(open("status.out"))["pid"])')"
+wait $daemon
+sync
