@@ -193,17 +193,19 @@ def test_losing_nft_is_said_once_and_mends_itself(lab, firewall, offence, wires,
     assert wires.refused(lab.client, lab.server)
 
 
-def test_a_full_disk_stops_neither_blocking_nor_allowing(lab, firewall, offence, wires):
-    drafts = [firewall.state_dir / name for name in ("blocks.new", "allowlist.new")]
+def test_a_disk_that_takes_no_writes_stops_neither_blocking_nor_allowing(
+    lab, firewall, offence, wires
+):
+    drafts = [firewall.state_dir / name for name in (".blocks.json.new", ".allowlist.json.new")]
     for draft in drafts:
-        draft.symlink_to("/dev/full")
+        draft.mkdir()
     assert firewall.impose(offence).blocked
     assert wires.refused(lab.client, lab.server)
-    assert "No space left" in firewall.blocker.problems[0]
+    assert "cannot write" in firewall.blocker.problems[0]
     with pytest.raises(UserError, match="only until the daemon restarts"):
         firewall.command("allow", lab.client.ip)
     assert not wires.refused(lab.client, lab.server)
-    drafts[0].unlink()
+    drafts[0].rmdir()
     eventually(lambda: not firewall.blocker.problems)
 
 

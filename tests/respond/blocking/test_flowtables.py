@@ -110,7 +110,7 @@ def test_the_rules_hold_on_debians_kernel(tmp_path):
     folder = "tests/respond/blocking"
     tests = [sys.executable, "-m", "pytest", "-q", "-m", "root", "-p", "no:cacheprovider"]
     tests += [f"{folder}/test_flowtables.py::test_an_offloaded_connection_stops_too"]
-    tests += [f"{folder}/test_ruleset.py", f"{folder}/test_blocker.py", "--tb=short"]
+    tests += [f"{folder}/test_ruleset.py", f"{folder}/test_blocker.py", "--tb=short", "--color=no"]
     kernel = debian_kernel()
     initrd = initial_files(kernel, f"cd {shlex.quote(str(ROOT))} && {shlex.join(tests)}", tmp_path)
     console = tmp_path / "console"

@@ -18,7 +18,8 @@ from edgeward.respond.blocking.settings import BlockingSettings
 
 log = logging.getLogger(__name__)
 
-IDLE_S = 1.0
+# Only block mode has a hurry: to put its tables back after a firewall reload.
+IDLE_S = {"block": 1.0, "alert": 5.0}
 # A storm of incidents shares transactions, so it cannot keep nft running all the time.
 PAUSE_S = 0.2
 
@@ -123,7 +124,7 @@ class Blocker:
     def _work(self) -> None:
         self._enter("alerting")
         while not self._stop.is_set():
-            woken = self._wake.wait(IDLE_S)
+            woken = self._wake.wait(IDLE_S[self._policy.settings.mode])
             self._wake.clear()
             try:
                 self._keeper.step()
