@@ -193,9 +193,7 @@ def test_losing_nft_is_said_once_and_mends_itself(lab, firewall, offence, wires,
     assert wires.refused(lab.client, lab.server)
 
 
-def test_a_disk_that_takes_no_writes_stops_neither_blocking_nor_allowing(
-    lab, firewall, offence, wires
-):
+def test_an_unwritable_disk_stops_neither_blocking_nor_allowing(lab, firewall, offence, wires):
     drafts = [firewall.state_dir / name for name in (".blocks.json.new", ".allowlist.json.new")]
     for draft in drafts:
         draft.mkdir()

@@ -47,9 +47,9 @@ class Snapshot(Versioned, kw_only=True):
     format_version: int = FORMAT_VERSION
     saved: Moment | None = None
     enforced: bool = False  # the blocks were in the kernel, and no clean stop took them out
-    blocks: list[Block] = []
-    records: list[Record] = []
-    heard: list[Heard] = []
+    blocks: list[Block] = msgspec.field(default_factory=list)
+    records: list[Record] = msgspec.field(default_factory=list)
+    heard: list[Heard] = msgspec.field(default_factory=list)
 
 
 def load_snapshot(state_dir: Path, now: Moment) -> Snapshot:
