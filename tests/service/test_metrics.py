@@ -1,7 +1,7 @@
 import dataclasses
+import re
 import socket
 import subprocess
-import types
 from http.client import HTTPConnection
 
 import pytest
@@ -9,11 +9,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.energy.machines import PI4, Machine
 from tests.support import ROOT
 
+from edgeward.detect.counters import Counters
 from edgeward.errors import UserError
 from edgeward.models.bundle import Card
 from edgeward.service.metrics import MetricsServer, MetricsSettings, Snapshot
 
-COUNTERS = types.SimpleNamespace(
+COUNTERS = Counters(
+    packets=300,
+    flows_scored=30,
     bytes=90_000,
     flows=70,
     flows_active=8,
@@ -122,10 +125,12 @@ def test_what_is_not_known_is_absent_and_not_zero(tmp_path):
     assert [name for name in names if any(word in name for word in unknown)] == []
 
 
-def test_every_metric_is_in_the_manual(pi):
+def test_the_manual_has_every_metric_and_the_rules_use_no_other(pi):
     manual = (ROOT / "docs/metrics.md").read_text()
     names = {name for name, *_ in samples(scrape(pi, snapshot(pi)))}
     assert [n for n in names if f"`{n}`" not in manual and not n.startswith("process_")] == []
+    rules = (ROOT / "deploy/prometheus/edgeward.rules.yml").read_text()
+    assert set(re.findall(r"(?<!:)\bedgeward_(\w+)", rules)) <= names
 
 
 @pytest.mark.needs("promtool")

@@ -6,39 +6,47 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeward.detect.scorer import Scorer
+from edgeward.detect.detector import Detector
+from edgeward.detect.scorer import Scorer, Scores
+from edgeward.detect.settings import DetectionSettings
 from edgeward.doctor.traffic import known_traffic
 from edgeward.errors import UserError
-from edgeward.flows.decode import Decoder
-from edgeward.flows.meter import Meter
 from edgeward.models.bundle import MODEL_FILES, Bundle, Card, damaged, load_bundle
+from edgeward.stored import Versioned, read_stored
 
 FILE = "known_scores.json"
 FORMAT_VERSION = 1
-MAX_BYTES = 1 << 20
 # The most that the scores of a flow may differ, on average and for nine flows in ten. CPUs round
 # int8 sums differently, which can move a flow at a boundary far; a broken kernel moves them all.
 TOLERANCE = {"float": (0.002, 0.005), "int8": (0.03, 0.10)}
 
 
-class Versioned(msgspec.Struct, frozen=True):
-    format_version: int
-
-
-class KnownScores(Versioned, frozen=True):
+class KnownScores(Versioned, kw_only=True):
     checksums: dict[str, str]  # of the model files that gave these scores
     feature_means: list[float]  # tells a fault in the flow meter from one in the model
     per_mille: dict[str, list[list[int]]]  # by precision, flow and class
 
 
+class _Recorder:
+    """Stands where the model does, and keeps what the detector gives it."""
+
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        self.rows: list[NDArray[np.float32]] = []
+
+    def score(self, raw: NDArray[np.float32]) -> Scores:
+        self.rows.append(raw.copy())
+        benign = np.eye(1, len(self.card.classes), dtype=np.float32)
+        return Scores(benign.repeat(len(raw), axis=0), None)
+
+
 def known_rows(card: Card) -> NDArray[np.float32]:
-    decoder = Decoder()
-    meter = Meter("young" if card.young_flows else "finished", card.dialect, card.features, 1024)
-    parts = []
+    recorder = _Recorder(card)
+    detector = Detector(recorder, DetectionSettings(max_flows=1024))
     for batch in known_traffic():
-        parts += [rows.features.astype(np.float32) for rows in meter.feed(decoder.decode(batch))]
-    parts += [rows.features.astype(np.float32) for rows in meter.finish()]
-    return np.concatenate(parts)
+        detector.feed(batch)
+    detector.finish()
+    return np.concatenate(recorder.rows)
 
 
 def write_known_scores(folder: Path) -> None:
@@ -47,10 +55,12 @@ def write_known_scores(folder: Path) -> None:
     rows = known_rows(bundle.card)
     scores = {name: Scorer(bundle, name).score(rows).probabilities for name in MODEL_FILES}
     known = KnownScores(
-        FORMAT_VERSION,
-        _model_checksums(bundle.card),
-        [float(f"{mean:.6g}") for mean in _means(rows)],
-        {name: np.rint(1000 * found).astype(int).tolist() for name, found in scores.items()},
+        format_version=FORMAT_VERSION,
+        checksums=_model_checksums(bundle.card),
+        feature_means=[float(f"{mean:.6g}") for mean in _means(rows)],
+        per_mille={
+            name: np.rint(1000 * found).astype(int).tolist() for name, found in scores.items()
+        },
     )
     (bundle.folder / FILE).write_bytes(msgspec.json.encode(known) + b"\n")
 
@@ -80,17 +90,9 @@ def check_known_scores(bundle: Bundle, precision: str) -> int | None:
 
 
 def _read(bundle: Bundle) -> KnownScores | None:
-    try:
-        with (bundle.folder / FILE).open("rb") as file:
-            content = file.read(MAX_BYTES)
-        if msgspec.json.decode(content, type=Versioned).format_version > FORMAT_VERSION:
-            return None
-        known = msgspec.json.decode(content, type=KnownScores)
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, RecursionError) as error:
-        raise damaged(bundle.folder, f"{FILE}: {error}") from None
-    if known.checksums != _model_checksums(bundle.card):  # from before a retraining
+    known = read_stored(bundle.folder / FILE, KnownScores, FORMAT_VERSION)
+    # Scores from before a retraining say nothing about this model.
+    if known is None or known.checksums != _model_checksums(bundle.card):
         return None
     widths = {len(row) for name in MODEL_FILES for row in known.per_mille.get(name) or [[]]}
     if (widths, len(known.feature_means)) != (

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from edgeward.detect.detector import Detector
 from edgeward.detect.scorer import Scorer
 from edgeward.detect.settings import DetectionSettings
 from edgeward.doctor.finding import Finding
@@ -64,7 +65,7 @@ def check_model(settings: DetectionSettings, blocks: bool) -> Iterator[Finding]:
     check = "model"
     try:
         bundle = load_bundle(settings.model)
-        Scorer(bundle, settings.precision)
+        Detector(Scorer(bundle, settings.precision), settings)
         if blocks:
             check_fit_to_block(bundle.card)
         yield Finding(check, "ok", f"{bundle.card.name}, {settings.precision}; checksums match")

@@ -1,8 +1,6 @@
 """Puts calibrated watts into the configuration file, and leaves every other line as it was."""
 
 import os
-import shutil
-import tempfile
 from pathlib import Path
 
 import yaml
@@ -10,6 +8,7 @@ from msgspec.structs import replace
 
 from edgeward.config import Fault, parse_config
 from edgeward.errors import UserError
+from edgeward.stored import replace_file
 
 
 def save_watts(path: Path, idle_watts: float, busy_watts: float) -> None:
@@ -22,7 +21,13 @@ def save_watts(path: Path, idle_watts: float, busy_watts: float) -> None:
         # Flow style, aliases and the like can defeat an edit by lines; only the result can tell.
         if parse_config(after) != replace(old, energy=replace(old.energy, **values)):
             raise ValueError
-        _replace_file(path, after)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        # It may hold passwords, and the service must still be able to read it.
+        status = path.stat()
+        replace_file(path, after, sync=True, mode=0o600)
+        path.chmod(status.st_mode)
+        os.chown(path, status.st_uid, status.st_gid)
     except (ValueError, Fault, yaml.YAMLError):
         raise UserError(f"cannot edit {path} safely; add the lines above by hand") from None
     except OSError as error:
@@ -56,18 +61,3 @@ def _with_values(text: str, values: dict[str, float]) -> str:
 def _entries(node: yaml.Node | None) -> dict[str, tuple[yaml.Node, yaml.Node]]:
     pairs = node.value if isinstance(node, yaml.MappingNode) else []
     return {key.value: (key, value) for key, value in pairs}
-
-
-def _replace_file(path: Path, content: bytes) -> None:
-    """The file may hold passwords, so the new one gets the same owner and mode."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, draft)
-        os.chown(draft, path.stat().st_uid, path.stat().st_gid)
-        draft.replace(path)

@@ -1,0 +1,133 @@
+import grp
+import json
+import os
+import shutil
+import time
+
+import numpy as np
+import pytest
+from tests.energy.machines import PI4, Machine
+
+from edgeward.detect.scorer import Scorer
+from edgeward.detect.settings import DetectionSettings
+from edgeward.doctor import known_scores, power
+from edgeward.doctor.system import check_clock, check_firewall, check_model
+from edgeward.models.bundle import SHIPPED, load_bundle
+
+
+def model_findings(model, precision="int8"):
+    settings = DetectionSettings(model=str(model), precision=precision)
+    return {finding.check: finding for finding in check_model(settings, blocks=False)}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = shutil.copytree(load_bundle("maxout").folder, tmp_path / "bundle")
+    known_scores.write_known_scores(folder)
+    return folder
+
+
+@pytest.mark.parametrize("precision", ["int8", "float"])
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_shipped_model_gives_its_known_scores(name, precision):
+    """After a retraining or a change of features, this needs `write_known_scores` run again."""
+    assert [f.level for f in model_findings(name, precision).values()] == ["ok", "ok"]
+
+
+def test_known_packets_always_give_the_same_rows():
+    """The meter's tables are keyed at random."""
+    card = load_bundle("maxout").card
+    first = known_scores.known_rows(card)
+    assert all(np.array_equal(first, known_scores.known_rows(card)) for _ in range(10))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "level"),
+    [
+        (lambda p: p + np.random.default_rng(0).normal(0, 0.008, p.shape), "ok"),
+        (lambda p: np.vstack([p[:1, ::-1], p[1:]]), "ok"),  # one flow was at a boundary
+        (lambda p: np.broadcast_to(np.eye(p.shape[1])[0], p.shape), "fail"),  # all benign
+        (lambda p: np.broadcast_to(p.mean(axis=0), p.shape), "fail"),
+        (lambda p: p * np.nan, "fail"),
+    ],
+)
+def test_int8_rounding_passes_and_a_broken_kernel_does_not(folder, monkeypatch, spoil, level):
+    class OtherCpu(Scorer):
+        def score(self, raw):
+            scores = super().score(raw)
+            return scores._replace(probabilities=spoil(scores.probabilities))
+
+    monkeypatch.setattr(known_scores, "Scorer", OtherCpu)
+    assert model_findings(folder)["self-test"].level == level
+
+
+def test_a_fault_in_the_meter_names_its_feature(folder, monkeypatch):
+    card = load_bundle(folder).card
+    rows = known_scores.known_rows(card)
+    rows[:, 3] = 2 * rows[:, 3] + 1
+    monkeypatch.setattr(known_scores, "known_rows", lambda _: rows)
+    assert model_findings(folder)["self-test"].message.endswith(card.features[3])
+
+
+def test_scores_that_are_absent_stale_or_damaged(folder):
+    file = folder / known_scores.FILE
+    known = json.loads(file.read_text())
+    for change, level in [
+        ({"checksums": {}}, "skip"),
+        ({"format_version": 2, "per_mille": "another layout"}, "fail"),
+        ({"per_mille": {"int8": [[1]]}}, "fail"),
+        ({"feature_means": "x"}, "fail"),
+    ]:
+        file.write_text(json.dumps(known | change))
+        assert model_findings(folder)["self-test"].level == level
+    file.unlink()
+    assert model_findings(folder)["self-test"].level == "skip"
+
+
+def test_a_damaged_model_fails(folder):
+    (folder / "model.int8.onnx").write_bytes(b"cut")
+    (finding,) = model_findings(folder).values()
+    assert (finding.level, "checksum" in finding.message, bool(finding.mend)) == (
+        "fail",
+        True,
+        True,
+    )
+
+
+def test_clock():
+    assert check_clock(120, synchronised=False).level == "fail"
+    assert check_clock(time.time(), synchronised=False).level == "warn"
+    assert check_clock(time.time(), synchronised=True).level == "ok"
+
+
+def test_a_missing_nft_fails_only_in_block_mode(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert [check_firewall(blocks).level for blocks in (False, True)] == ["warn", "fail"]
+
+
+def power_findings(machine, **settings):
+    return {f.check: f for f in power.check_power(machine.settings(**settings), machine.root)}
+
+
+def test_an_unknown_shunt_and_a_weak_supply_say_how_to_mend_them(tmp_path):
+    machine = Machine(tmp_path, PI4)
+    machine.add_health()
+    assert [f.level for f in power_findings(machine).values()] == ["ok", "ok"]
+    machine.add_ina()
+    machine.add_health("50005")
+    found = power_findings(machine)
+    assert [f.level for f in found.values()] == ["fail", "fail"]
+    assert "energy.shunt_ohms" in found["meter"].mend
+    assert power_findings(machine, shunt_ohms=0.1)["meter"].message.startswith("3 W")
+
+
+def test_the_rapl_opt_in_is_judged_for_the_service_and_not_for_root(tmp_path, monkeypatch):
+    machine = Machine(tmp_path)
+    machine.add_rapl()
+    monkeypatch.setattr(power, "metered_watts", lambda *_, **__: 9.0)
+    monkeypatch.setattr(power, "SERVICE_GROUP", grp.getgrgid(os.getgid()).gr_name)
+    for mode, level in [(0o400, "warn"), (0o440, "ok")]:
+        for counter in tmp_path.glob("sys/class/powercap/*/energy_uj"):
+            counter.chmod(mode)
+        finding = power_findings(machine)["RAPL"]
+        assert (finding.level, "60-edgeward-rapl.rules" in finding.mend) == (level, level == "warn")
