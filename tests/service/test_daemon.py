@@ -94,6 +94,7 @@ def test_a_user_with_only_net_raw_runs_it_in_a_folder_of_their_own(lab, tmp_path
         assert "port_scan" in lab.gateway.run(*as_nobody(), "alerts", env=environment).stdout
         daemon.terminate()
         assert daemon.wait(30) == 0
+        assert [path.name for path in home.iterdir()] == [".local"]  # no library's telemetry
         assert not any(path.stat().st_mode & 0o027 for path in [state, *state.rglob("*")])
 
 
@@ -237,20 +238,23 @@ def test_systemd_hears_readiness_watchdog_reload_and_structured_alerts(lab, serv
     assert service.log() == ""
 
 
-def test_its_own_connections_never_alert_though_the_same_from_a_stranger_do(lab, service):
-    service.configure(alerts={"webhook": f"http://{lab.server.ip}:8080/"})
+@pytest.mark.parametrize(("key", "scheme"), [("webhook", "http"), ("apprise", "json")])
+def test_no_storm_of_calls_to_its_own_receiver_alerts(lab, service, key, scheme):
+    def storm(port):
+        with lab.gateway.inside():
+            for _ in range(5000):
+                with socket.socket() as caller:
+                    caller.connect_ex((lab.server.ip, port))
+
+    service.configure(alerts={key: f"{scheme}://{lab.server.ip}:8080/"})
     service.start(interface="wan")
-    for _ in range(3000):
-        assert request(service.state, "test-alert")["webhook"] == "Connection refused"
-    time.sleep(2)
-    assert service.status()["flows"] >= 2000
+    assert any(request(service.state, "test-alert").values())  # nobody listens there
+    storm(8080)
+    time.sleep(1.5)
+    assert service.status()["flows"] >= 4000
     assert service.records("alert") == []
-    with lab.client.inside():
-        for _ in range(3000):
-            with socket.socket() as stranger:
-                stranger.connect_ex((lab.server.ip, 8080))
-            time.sleep(0.001)
-    service.alert_on(lab.client)
+    storm(8081)
+    assert eventually(lambda: service.records("alert"))[0]["dest_port"] == 8081
 
 
 @pytest.mark.needs("systemd-analyze")

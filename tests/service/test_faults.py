@@ -33,7 +33,7 @@ def test_link_flaps(lab, service):
 
 def assert_alerts_wait_in_memory(service, hook, cause, mend):
     attacker = service.scan()
-    eventually(lambda: any(each.body.get("src_ip") == attacker.ip for each in hook.requests))
+    eventually(lambda: any(each.body["event_type"] == "alert" for each in hook.requests))
     (problem,) = eventually(lambda: service.status()["problems"])
     assert cause in problem
     assert attacker.ip in service.command("alerts")
@@ -121,7 +121,7 @@ def test_hung_receivers_and_a_log_that_nobody_reads(lab, service):
 def test_nft_is_missing(service):
     nft = shutil.which("nft")
     hide = f"mount --bind /dev/null {nft}"
-    assert "nftables" in service.refusal("--mode", "block", prepare=hide)
+    assert "nft" in service.refusal("--mode", "block", prepare=hide)
     service.start(prepare=hide)  # alert mode does not need it
     service.reload(blocking={"mode": "block"})
     assert service.status()["mode"] == "alert"

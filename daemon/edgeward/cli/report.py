@@ -52,4 +52,6 @@ def command(state_dir: Path, output: Path, since: str | None) -> None:
         data.add_devices(device for device in history.devices() if device["last_us"] >= start_us)
         data.samples = [sample for sample in history.samples() if sample.time_us >= start_us]
     write_report(output, data)
-    click.echo(f"Wrote {output}, with {counted(len(incidents), 'incident')}.")
+    click.echo(
+        f"Wrote {output}, with {counted(len(incidents), 'incident')}.", err=str(output) == "-"
+    )

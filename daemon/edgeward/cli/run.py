@@ -52,6 +52,7 @@ def command(
 
     # First of all, as a reload that arrives while the libraries load would kill us.
     mailbox = Mailbox()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or onnxruntime reports to its makers
 
     from msgspec.structs import replace
 
@@ -64,7 +65,11 @@ def command(
     def load() -> "Config":
         config = load_config(config_path)
         try:
-            served = config.metrics if metrics is None else MetricsSettings(metrics)
+            served = (
+                config.metrics
+                if metrics is None
+                else MetricsSettings("" if metrics == "off" else metrics)
+            )
         except ValueError as error:
             raise UserError(f"--metrics: {error}") from None
         names = tuple(dict.fromkeys(interfaces or config.capture.interfaces))

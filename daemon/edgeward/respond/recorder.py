@@ -1,6 +1,5 @@
 """The one thread that writes to disk. An event is stored first, and told to others after."""
 
-import logging
 import sqlite3
 import threading
 import time
@@ -22,8 +21,6 @@ from edgeward.respond.evidence_folder import EvidenceFolder
 from edgeward.respond.history import Device, History, is_damage, reading, set_aside
 from edgeward.respond.settings import AlertSettings
 from edgeward.respond.trouble import Trouble
-
-log = logging.getLogger(__name__)
 
 MB = 1_000_000
 MAX_QUEUED = 2000
@@ -74,7 +71,7 @@ class Recorder:
         self._clock_offset_us = clock_offset_us()
         self._prune_at_s, self._saved_since_prune = 0.0, 0
         self._checked = self._prepared = False
-        self.trouble = Trouble(f"{state_dir} can be written again")
+        self.trouble = Trouble(f"{state_dir} can be written again", complain)
         self.lost = 0
 
     def reconfigure(self, settings: AlertSettings) -> None:
@@ -176,19 +173,18 @@ class Recorder:
             self._history.close()
 
     def _write(self) -> None:
-        faults = [self._attempt(step) for step in (self._write_history, self._write_log)]
+        # Of the two, the log's fault has the plainer words.
+        faults = [self._attempt(step) for step in (self._write_history, self._write_log)][::-1]
         for entry, incident in self._fresh:
             entry.number = incident.number if incident else 0
             self._publish(entry)
         self._fresh.clear()
         faults += [self._attempt(step) for step in (self._write_captures, self._tend)]
-        if fault := next(filter(None, reversed(faults)), ""):
-            message = (
+        if fault := next(filter(None, faults), ""):
+            self.trouble.begin(
                 f"cannot write to {self._state_dir}: {fault}; detection and notifications go on,"
                 " and the latest alerts wait in memory"
             )
-            if self.trouble.begin(message):
-                self._complain(message)
         else:
             self.trouble.end()
         while self._waiters:
@@ -217,9 +213,7 @@ class Recorder:
             self._history.close()
             self._history = None
         kept = set_aside(self._state_dir)
-        message = f"the history was damaged, so a new one begins; the old one is now {kept}"
-        log.warning("%s", message)
-        self._complain(message)
+        self._complain(f"the history was damaged, so a new one begins; the old one is now {kept}")
 
     def _write_history(self) -> None:
         history, now_us = self._open(), wall_us()

@@ -10,6 +10,7 @@ from edgeward.detect.classes import describe
 from edgeward.energy.report import NOT_OURS, Report
 from edgeward.energy.wording import TASK_NAMES, provenance, quantity
 from edgeward.errors import UserError
+from edgeward.output import replacing
 from edgeward.respond import wording
 from edgeward.respond.entries import Incident, Sample
 from edgeward.respond.history import Device
@@ -33,7 +34,8 @@ def check_writable(path: Path) -> None:
         raise UserError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_dir():
         raise UserError(f"cannot write {path}: it is a folder")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    is_stream = str(path) == "-" or (path.exists() and not path.is_file())
+    if not is_stream and not os.access(path.parent, os.W_OK):
         raise UserError(f"cannot write {path}: this user may not write there")
     if path.is_file() and os.access(path, os.R_OK):
         with path.open("rb") as file:
@@ -45,10 +47,8 @@ def check_writable(path: Path) -> None:
 def write_report(path: Path, data: ReportData) -> None:
     check_writable(path)
     page = render(data).encode(errors="replace")
-    try:
-        path.write_bytes(page)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    with replacing(path) as file:
+        file.write(page)
 
 
 def render(data: ReportData) -> str:
