@@ -1,6 +1,7 @@
 """Gradient descent in batches, as pre-training, fitting and quantization all use it."""
 
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,9 @@ from torch import Tensor, nn
 from edgeward_training.settings import Settings
 
 WARM_UP = 0.15  # share of the steps over which the one-cycle rate rises
+
+# Torch has one seed for a process, and a Dask worker may run several threads.
+_SEEDED = threading.RLock()
 
 
 def choose_device() -> torch.device:
@@ -25,16 +29,17 @@ def seeded(seed: int) -> Iterator[None]:
 
     These networks are too small to gain much from threads; searches use processes.
     """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.manual_seed(seed)
-    # Gradients of well-fitted rows underflow, and subnormal arithmetic is many times slower.
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
+    with _SEEDED:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.manual_seed(seed)
+        # Gradients of well-fitted rows underflow, and subnormal arithmetic is many times slower.
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
 
 
 def plan(settings: Settings, rows: int) -> tuple[int, int]:

@@ -14,11 +14,12 @@ from tqdm import tqdm
 from edgeward.errors import UserError
 from edgeward_training.descent import choose_device, descend, plan, seeded
 from edgeward_training.networks.dsae import reconstruction_loss, sparsity_penalty
-from edgeward_training.networks.network import Network
+from edgeward_training.networks.network import Network, cost_of
 from edgeward_training.rows import Rows
 from edgeward_training.search.optimisers import Points, Values, minimise
 from edgeward_training.settings import Settings
 
+MAX_WEIGHTS = 50_000_000  # a float file of 200 MB, which a bundle may still hold
 REFINE_ROWS = 8192
 REFINE_POPULATION = 10
 REFINE_REACH = 0.25  # how far an output weight may move, in their standard deviations
@@ -59,6 +60,11 @@ def fit(
 
     With `start`, a copy of that network is fine-tuned, and keeps its shape and preprocessing.
     """
+    if (weights := cost_of(settings, training.x.shape[1], classes).weights) > MAX_WEIGHTS:
+        raise UserError(
+            f"this network would have {weights:,} weights; the limit is {MAX_WEIGHTS:,}"
+        )
+    training = training.filled_to(settings.fill_to, settings.blend, seed)
     with seeded(seed):
         if start is None:
             network = Network(settings, training.x.shape[1], classes)

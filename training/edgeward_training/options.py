@@ -46,7 +46,7 @@ class Options:
     without: tuple[str, ...] = ()
     group_by: "Grouping | None" = None
     test_share: float = 0.2
-    folds: int = 0
+    folds: int | None = None
 
     @property
     def journal(self) -> Path:

@@ -14,6 +14,7 @@ from edgeward_training.settings import Settings
 
 FOLDER = Path(__file__).parent / "recipes"
 MAX_BYTES = 64 << 10
+MAX_NESTING = 8
 
 
 class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -36,8 +37,7 @@ def load_recipe(name_or_path: str) -> Recipe:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"it is over {MAX_BYTES >> 10} kB")
         text = path.read_bytes()
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
-            raise UserError("YAML aliases are not allowed")  # a few can stand for gigabytes
+        _check_shape(text)
         # Not strict, since YAML reads 1e-5 as text.
         recipe = msgspec.convert(yaml.safe_load(text), Recipe, strict=False)
         for name, axis in recipe.search.space.items() if recipe.search else ():
@@ -45,6 +45,17 @@ def load_recipe(name_or_path: str) -> Recipe:
                 recipe.network.changed(**{name: value})
             if isinstance(axis, LogRange) and not isinstance(getattr(recipe.network, name), float):
                 raise UserError(f"search.space.{name} needs a list of values, not a range")
-    except (OSError, yaml.YAMLError, msgspec.ValidationError, UserError, RecursionError) as error:
+    except (OSError, yaml.YAMLError, msgspec.ValidationError, UserError) as error:
         raise UserError(f"recipe {path}: {' '.join(str(error).split())}") from None
     return recipe
+
+
+def _check_shape(text: bytes) -> None:
+    depth = 0
+    for event in yaml.parse(text):
+        if isinstance(event, yaml.AliasEvent):
+            raise UserError("YAML aliases are not allowed")  # a few can stand for gigabytes
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise UserError(f"it nests more than {MAX_NESTING} deep")

@@ -1,7 +1,7 @@
 """Labelled rows as plain arrays, and the ways to split them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,23 @@ class Rows:
             return self
         place, size = _place_in_class(self.y, seed)
         return self.take(place < np.maximum(size * limit / len(self), floor))
+
+    def filled_to(self, count: int, blend: float, seed: int) -> "Rows":
+        """Topped up with copies, most of which take some features from a row of the same class.
+
+        With few rows, a network settles for the first feature that tells two classes apart.
+        Blends make it use all that do.
+        """
+        if len(self) >= count:
+            return self
+        random = np.random.default_rng([seed, 4])
+        filled = self.take(np.resize(np.arange(len(self)), count))
+        sizes = np.bincount(self.y)
+        place = (np.cumsum(sizes) - sizes)[filled.y] + random.integers(sizes[filled.y])
+        partners = np.argsort(self.y, kind="stable")[place]
+        swapped = random.random(filled.x.shape, np.float32) < blend
+        swapped[: max(len(self), count // 3)] = False
+        return replace(filled, x=np.where(swapped, self.x[partners], filled.x))
 
 
 def hold_out(rows: Rows, share: float, seed: int) -> tuple[Indices, Indices]:

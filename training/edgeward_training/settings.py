@@ -62,6 +62,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     decoupled_decay: bool = True  # as in AdamW; otherwise an L2 term in the loss
     dropout: Share = 0.0
     input_noise: Amount = 0.0  # standard deviation, added after preprocessing
+    fill_to: Annotated[int, Meta(ge=0, le=10**7)] = 0  # fewer rows are topped up with blends
+    blend: Share = 0.25  # of a blend's features, which come from a second row of its class
     label_smoothing: Share = 0.0
     balance: Annotated[float, Meta(ge=0, le=1)] = 0.0  # rows weigh class size ** -balance
     refine_evaluations: Count = 0  # of the Walrus search over the output weights

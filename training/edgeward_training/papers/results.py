@@ -1,12 +1,14 @@
-"""Runs one task with one recipe, and tries the resulting bundle on the other data sets."""
+"""Runs one task with one recipe, and tries the resulting bundle on other data."""
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 import numpy as np
+from tqdm import tqdm
 
 from edgeward.detect.scorer import Scorer
 from edgeward.models.bundle import BENIGN, Bundle, load_bundle
@@ -17,6 +19,8 @@ from edgeward_training.options import Options
 from edgeward_training.papers.tasks import ALL_ROWS, DATA_SETS, Task
 from edgeward_training.search.journal import fingerprint
 from edgeward_training.search.workers import Workers
+from edgeward_training.traffic.manifest import read_manifest
+from edgeward_training.traffic.scoring import judge, tally
 
 RECIPES = ("paper", "default")
 FOLDS = 5
@@ -68,6 +72,13 @@ def across_data_sets(result: Result, flows: Path) -> dict[str, dict[str, Any]]:
             predicted = scorer.score(dataset.rows.x[:, columns]).probabilities.argmax(axis=1)
             scores[title] = measure(dataset.rows.y, np.sign(predicted), (BENIGN, ATTACK))
     return scores
+
+
+def on_captures(results: Sequence[Result], manifest: Path) -> list[dict[str, int]]:
+    """What `edgeward scan` finds with each bundle. Never cached, as it follows the detector."""
+    captures = read_manifest(manifest)
+    bar = tqdm(results, "captures", unit="model")
+    return [tally(judge(Scorer(each.bundle), captures)) for each in bar]
 
 
 @cache

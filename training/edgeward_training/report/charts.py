@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 _COLOURS = [mpl.colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))]
 STYLE: dict[Any, Any] = {
@@ -70,10 +70,9 @@ def _loss(axes: Axes, figures: dict[str, Any]) -> None:
     for name, losses in figures["loss"].items():
         axes.plot(range(1, len(losses) + 1), np.maximum(losses, 1e-6), ".-", label=name)
     axes.set(xlabel="Epoch", ylabel="Loss", yscale="log")
-    losses = np.maximum(list(figures["loss"].values()), 1e-6)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.yaxis.set_major_formatter(_PLAIN)
-    # Within one decade, only the minor ticks give a scale.
-    axes.yaxis.set_minor_formatter(_PLAIN if losses.max() < 10 * losses.min() else NullFormatter())
+    axes.yaxis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()
 

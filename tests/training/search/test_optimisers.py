@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeward_training.search.benchmarks import FUNCTIONS, Budget, lowest_found
+from edgeward_training.search.optimisers import OPTIMISERS, chaotic_points, minimise
+
+BUDGET = Budget(dimensions=10, population=20, evaluations=2000)
+OBJECTIVES = {
+    "bowl": lambda x: np.square(x - 0.4).sum(axis=1),
+    "flat": lambda x: np.zeros(len(x)),
+    "negative": lambda x: -1e9 * np.abs(x).sum(axis=1),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    st.sampled_from(list(OPTIMISERS)),
+    st.sampled_from(list(OBJECTIVES)),
+    st.tuples(st.integers(1, 5), st.integers(2, 7), st.integers(1, 80)),
+    st.integers(0, 1000),
+)
+def test_each_keeps_to_its_budget_its_bounds_and_its_seed(name, objective, size, seed):
+    seen = []
+
+    def recording(points):
+        seen.extend(points.copy())
+        return OBJECTIVES[objective](points)
+
+    best = minimise(name, recording, *size, seed)
+    assert len(seen) == size[2]
+    assert np.abs(seen).max() <= 1
+    assert best.value == best.values.min() == OBJECTIVES[objective](best.point[None])[0]
+    np.testing.assert_equal(minimise(name, OBJECTIVES[objective], *size, seed), best)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_benchmarks_have_their_minimum_where_the_shift_puts_it(function):
+    values = FUNCTIONS[function](np.array([[0.0] * 4, [0.01] * 4, [-0.3] * 4]))
+    assert values[0] == pytest.approx(0, abs=1e-9)
+    assert values[1:].min() > 0
+
+
+@pytest.mark.parametrize("name", ["walrus", "poor_and_rich"])
+@pytest.mark.parametrize("function", ["sphere", "Rosenbrock"])
+def test_two_of_the_four_clearly_beat_random_search_on_a_shifted_optimum(name, function):
+    found, chance = (lowest_found(each, function, BUDGET, 9) for each in (name, "random"))
+    assert np.median(found) < np.median(chance) / 5
+
+
+@pytest.mark.parametrize("name", ["planet", "butterfly"])
+def test_the_other_two_at_least_improve_on_their_first_population(name):
+    """Neither is clearly better than random search; see docs/papers.md."""
+    for seed in range(5):
+        values = minimise(name, OBJECTIVES["bowl"], *BUDGET, seed).values
+        assert values.min() < 0.9 * values[: BUDGET.population].min()
+
+
+def test_walrus_escapes_within_bounds_that_shrink():
+    batches = []
+    minimise("walrus", lambda x: batches.append(x.copy()) or np.zeros(len(x)), 50, 4, 4 * 31, 0)
+    for t in (2, 10):  # on a flat objective nobody moves, and every third batch is an escape
+        steps = batches[3 * t] - batches[0]
+        assert -1 / t <= steps.min() < -0.8 / t
+        assert 0.8 / t < steps.max() <= 1 / t
+
+
+def first_moves(name, x, value):
+    moves = OPTIMISERS[name].moves(x.copy(), np.array(value), 10, np.random.default_rng(0))
+    return next(moves) - x
+
+
+def test_planets_move_towards_the_sun_by_their_moment():
+    x = np.repeat([[0.9], [0.4], [-0.1]], 400, axis=1)
+    shares = first_moves("planet", x, [0.0, 1.0, 2.0])[1:] / (x[0] - x[1:])
+    # Masses of 2 ** -0.5 and 2 ** -1, at one and two units of distance.
+    assert shares.min() >= 0
+    assert shares.max(axis=1) == pytest.approx([1, 2**-0.5 / 2], rel=0.02)
+
+
+def test_butterflies_move_by_their_fragrance():
+    """With all of them at one place, equations 14 and 15 are the same: (r * r - 1) x f."""
+    shares = first_moves("butterfly", np.full((500, 1), 0.5), [1024.0] * 500) / -0.5
+    assert shares.min() >= 0
+    assert shares.max() == pytest.approx(0.01 * 1024**0.1, rel=0.01)
+
+
+def test_the_chaotic_start_follows_the_logistic_map():
+    x = (chaotic_points((6, 3), np.random.default_rng(0)) + 1) / 2
+    np.testing.assert_allclose(x[1:], 4 * x[:-1] * (1 - x[:-1]), atol=1e-12)
