@@ -7,13 +7,14 @@ from pathlib import Path
 
 import click
 
-from benchmarks import files, inputs, live, peers
+from benchmarks import accounting, files, inputs, live, peers
 
 PARTS = {
     part.__name__: part
     for part in (
         *(files.flows, files.scan, files.flood, files.scaling),
         *(live.live, live.pi, live.idle, live.startup),
+        accounting.accounting,
     )
 }
 PROGRAMS = ("time", "mmdebstrap", "tcpreplay", "ip", "nft", "ethtool")

@@ -58,7 +58,7 @@ def test_scapy_reads_the_generated_frames_as_meant():
 def test_bench_compares_every_shipped_model_both_ways(tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text(f"energy: {{idle_watts: 2, busy_watts: 6, root: {tmp_path}}}")
-    done = edgeward("bench", "--json", "--seconds=0.01", "--config", config)
+    done = edgeward("bench", "--json", "--seconds=0.01", "--runs=1", "--config", config)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     trials = {(t["model"], t["precision"]): t for t in result["trials"]}

@@ -74,6 +74,8 @@ def test_typed_readings_are_fitted_and_saved(tmp_path):
     assert done.returncode == 0, done.stderr
     settings = load_config(config).energy
     assert (settings.idle_watts, settings.busy_watts) == (2, 6)
+    done = edgeward("energy", "--config", config, "calibrate", "--reading=0=3", "--reading=100=5")
+    assert f"Put these lines in {config} " in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -45,3 +45,19 @@ def test_each_thread_has_its_own_stage():
     after = clock.seconds()
     assert (during["alerting"], during["capture"]) == approx((0.05, 0), abs=0.01)
     assert all(after[stage] >= during[stage] for stage in during)
+
+
+def test_short_stretches_are_split_rightly_and_add_up_to_the_cpu_clock():
+    clock, true_s = StageClock(), dict.fromkeys(["capture", "features", "inference"], 0.0)
+    for _ in range(400):
+        for stage, seconds in {"capture": 1e-4, "features": 3e-4, "inference": 1e-4}.items():
+            start_s = time.thread_time()
+            clock.enter(stage)
+            if stage == "capture":
+                time.sleep(1e-4)
+            burn(seconds)
+            true_s[stage] += time.thread_time() - start_s
+    clock.enter("overhead")
+    found = {stage: clock.seconds()[stage] for stage in true_s}
+    assert sum(found.values()) == approx(sum(true_s.values()), rel=0.05)
+    assert found == approx(true_s, rel=0.25)

@@ -13,7 +13,7 @@ from edgeward.errors import UserError
 if TYPE_CHECKING:
     from edgeward.doctor.trials import Trial
 
-SECONDS, SLOW_METER_SECONDS = 1.0, 10.0
+SECONDS, SLOW_METER_SECONDS = 0.5, 6.0
 
 
 @click.command()
@@ -33,7 +33,14 @@ SECONDS, SLOW_METER_SECONDS = 1.0, 10.0
 @click.option(
     "--seconds",
     type=click.FloatRange(0.01, 600),
-    help=f"For each setting.  [default: {SECONDS:g}; {SLOW_METER_SECONDS:g} with a sensor or plug]",
+    help=f"For each run.  [default: {SECONDS:g}; {SLOW_METER_SECONDS:g} with a sensor or plug]",
+)
+@click.option(
+    "--runs",
+    type=click.IntRange(1, 100),
+    default=3,
+    show_default=True,
+    help="Of each setting; the fastest counts.",
 )
 @json_option
 @config_option
@@ -41,6 +48,7 @@ def command(
     models: tuple[str, ...],
     capture: Path | None,
     seconds: float | None,
+    runs: int,
     as_json: bool,
     config_path: Path | None,
 ) -> None:
@@ -65,9 +73,14 @@ def command(
     seconds = seconds or (SLOW_METER_SECONDS if meter and not meter.cumulative else SECONDS)
     energy = replace(config.energy, interval_s=min(config.energy.interval_s or 1.0, 1.0))
     settings = [replace(config.detection, model=n, precision=p) for n in names for p in MODEL_FILES]
-    trials = [
+    # In turns, so that a busy or hot spell slows every setting alike.
+    timed = [
         run_trial(each, energy, (ordinary, flood), seconds)
-        for each in tqdm(settings, "Timing", leave=False, disable=None, unit="setting")
+        for each in tqdm(settings * runs, "Timing", leave=False, disable=None, unit="run")
+    ]
+    trials = [
+        max(timed[at :: len(settings)], key=lambda trial: trial.packets_per_s)
+        for at in range(len(settings))
     ]
     best = recommend(trials, config.detection)
     if as_json:

@@ -51,7 +51,7 @@ def show(report: "Report") -> None:
     if report.source:
         covered_s = report.accounts[report.source].seconds
         if covered_s < 0.99 * report.seconds:
-            fields.append(("Source covers", duration_text(covered_s)))
+            fields.append(("Joules cover", f"{duration_text(covered_s)} of that"))
         now = f"{quantity(report.recent_watts, 'W')} now, "
         fields.append(("Whole device", now + power(report.watts, report.kwh_per_year)))
     if report.marginal_watts is not None:
@@ -113,12 +113,15 @@ def show(report: "Report") -> None:
 def calibrate(
     config_path: Path | None, typed: bool, readings: tuple[str, ...], seconds: float, write: bool
 ) -> None:
-    """Fit idle and busy watts to a meter, or to readings that you type."""
+    """Fit idle and busy watts to a meter or to typed readings."""
     from edgeward.config import SYSTEM_CONFIG, load_config
     from edgeward.energy import calibration
     from edgeward.energy.meters.choice import choose_meter
     from edgeward.energy.saving import save_watts
 
+    # `energy --config FILE calibrate --write` must not go to the system's file.
+    group = click.get_current_context().parent
+    config_path = config_path or (group.params["config_path"] if group else None)
     settings = load_config(config_path).energy
     points = [parse_reading(reading) for reading in readings]
     if not points:

@@ -97,7 +97,7 @@ def run_trial(
     except UserError as error:
         problem = str(error)
     ordinary = _run(scorer, settings, energy, workloads[0], seconds)
-    flood = _run(scorer, settings, EnergySettings(meter="none"), workloads[1], min(seconds, 0.5))
+    flood = _run(scorer, settings, EnergySettings(meter="none"), workloads[1], 0)
     flows = ordinary.ees["flow"].count
     return Trial(
         model=settings.model,

@@ -10,7 +10,7 @@ def vcgencmd(question: str) -> str:
 
     try:
         done = subprocess.run(
-            ["vcgencmd", question], capture_output=True, text=True, timeout=3, check=False
+            ["vcgencmd", question], capture_output=True, errors="replace", timeout=3, check=False
         )
     except FileNotFoundError as error:
         raise FirmwareError("vcgencmd is missing; install raspi-utils") from error

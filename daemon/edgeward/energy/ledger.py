@@ -38,6 +38,8 @@ MIN_LOAD_S = 0.2
 MIN_COUNTER_S = 1.0
 # RAPL moves about once a millisecond; asked sooner, it would seem to have stopped.
 COUNTER_STEP_S = 0.005
+# A plug on weak Wi-Fi must not fill the journal.
+LOG_EVERY_S = 600.0
 
 
 class Mark(NamedTuple):
@@ -99,7 +101,7 @@ class Ledger:
         self._accounts: dict[str, Account] = {}
         self._source: tuple[str, str] | None = None  # its name and origin
         self._recent_watts: float | None = None
-        self._logged_problem = ""
+        self._is_logged_down, self._log_again_s = False, 0.0
         self._lock = threading.Lock()
         self._closed = threading.Event()
 
@@ -173,11 +175,16 @@ class Ledger:
             if watts is not None and mark.time_s - self._polled.time_s >= MIN_LOAD_S:
                 self._fit.add(utilisation, watts)
             self._polled = mark
-        problem = self._metering.problem
-        if bool(problem) != bool(self._logged_problem):
-            log.warning("power meter %s: %s", self._metering.meter.name, problem or "working again")
-            self._logged_problem = problem
+        self._log_change(self._metering, mark.time_s)
         return watts
+
+    def _log_change(self, metering: Metering, now_s: float) -> None:
+        if metering.problem and not self._is_logged_down and now_s >= self._log_again_s:
+            log.warning("power meter %s: %s", metering.meter.name, metering.problem)
+            self._is_logged_down, self._log_again_s = True, now_s + LOG_EVERY_S
+        elif self._is_logged_down and not metering.problem:
+            log.warning("power meter %s: working again", metering.meter.name)
+            self._is_logged_down = False
 
     def _book(self, mark: Mark, watts: float | None) -> None:
         earlier, self._booked = self._booked, mark
