@@ -34,6 +34,7 @@ def usage(pid, state_dir):
     return {
         "memory_mb": int(status["VmRSS"].split()[0]) * 1024 / 1e6,
         "peak_mb": int(status["VmHWM"].split()[0]) * 1024 / 1e6,
+        "anonymous_mb": int(status["RssAnon"].split()[0]) * 1024 / 1e6,
         "threads": int(status["Threads"]),
         "descriptors": len(list(Path(f"/proc/{pid}/fd").iterdir())),
         "disk_mb": sum(sizes) / 1e6,

@@ -12,7 +12,7 @@ from edgeward.flows.packets import ARP, PACKET, TCP, UDP, address_halves
 from edgeward.respond.settings import EvidenceSettings
 
 RING_PACKETS = 4096
-RING_BYTES = 2 << 20
+RING_BYTES = 1 << 20
 # Only the end of a large batch is kept, so that a busy link pays next to nothing for each packet.
 TAIL_BYTES = 64 << 10
 MAX_OPEN = 16  # incidents that are still gathering
