@@ -50,6 +50,8 @@ class Incident:
         self._pending_rows = 0
         self._votes: Counter[int] = Counter()
         self._verified: Counter[Address] = Counter()
+        self._verified_victims: Counter[Address] = Counter()
+        self._verified_ports: Counter[int] = Counter()
         self._marks: dict[int, int] = {}  # by the flow's serial number
         self._ports: Counter[int] = Counter()
         self._first_us = 1 << 62
@@ -100,6 +102,8 @@ class Incident:
             self._answered += weight * bool(news & ANSWERED)
             if news & VERIFIED and source in self.attackers:
                 self._verified[source] += 1
+                _tally(self._verified_victims, target)
+                self._verified_ports[port] += 1
         hi, lo = max(self.attackers, key=self.attackers.__getitem__)
         own = subjects[(subjects["src_hi"] == hi) & (subjects["src_lo"] == lo)]
         if len(own):
@@ -117,8 +121,14 @@ class Incident:
     def alert(self, phase: Phase, time_us: int, offset_us: int) -> Alert:
         """`offset_us` turns the steady clock's times back into the capture's."""
         self.fold()
-        attackers = self.attackers.most_common(MAX_LISTED)
-        victims = [address for address, _ in self.victims.most_common(MAX_LISTED)]
+        # Blocks act on these lists, so bystanders must stay off them: the clients of a flooded
+        # service, and the real peers of a host whose address is being forged.
+        attackers = _foremost(self.attackers)
+        verified = [a for a in attackers if self._verified[a] >= max(3, self.attackers[a] / 2)]
+        victims, attacked_ports = self.victims, self._ports
+        if not verified:
+            victims = victims - self._verified_victims or victims
+            attacked_ports = attacked_ports - self._verified_ports or attacked_ports
         flow = self._example
         attacker_count = len(self.attackers) + round(self._more_attackers)
         if self.distributed:  # most of its flows were never scored, but the context counted them
@@ -142,10 +152,6 @@ class Incident:
             dest_port=int(flow[ports[1]]),
             distributed=self.distributed,
         )
-        # A host whose address is being forged, or that uses a service under attack, has a few
-        # real flows among the suspects. Those must not be taken for proof.
-        enough = max(3, attackers[0][1] / 5)
-        verified = [a for a, flows in attackers if self._verified[a] >= max(enough, flows / 2)]
         return Alert(
             incident_id=self.number,
             phase=phase,
@@ -161,9 +167,9 @@ class Incident:
             dest_port=facts.dest_port,
             protocol=protocol,
             interface=int(flow["interface"]),
-            attackers=tuple(address_text(*address) for address, _ in attackers),
-            victims=tuple(address_text(*address) for address in victims),
-            ports=tuple(sorted(port for port, _ in self._ports.most_common(MAX_LISTED))),
+            attackers=tuple(address_text(*address) for address in attackers),
+            victims=tuple(address_text(*address) for address in _foremost(victims)),
+            ports=tuple(sorted(port for port, _ in attacked_ports.most_common(MAX_LISTED))),
             attacker_count=attacker_count,
             victim_count=facts.victims,
             port_count=facts.ports,
@@ -175,6 +181,12 @@ class Incident:
             bytes_to_victim=volume[2],
             bytes_from_victim=volume[3],
         )
+
+
+def _foremost(counts: Counter[Address]) -> list[Address]:
+    """Those with at least a fifth as many flows as the busiest."""
+    busiest = counts.most_common(MAX_LISTED)
+    return [address for address, flows in busiest if 5 * flows >= busiest[0][1]]
 
 
 def _tally(counts: Counter[Address], address: Address) -> bool:

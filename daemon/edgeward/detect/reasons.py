@@ -11,7 +11,7 @@ REASON_FEATURES = (
     *(f"{scope}_peers_200s" for scope in ("pair", "sweep", "target", "service", "echo")),
     *(f"{scope}_packets_200s" for scope in ("pair", "target", "service")),
     *("channel_flows_200s", "channel_denials", "service_flows_200s", "service_open"),
-    *("target_peers_20s"),
+    "target_peers_20s",
 )
 PROTOCOL_NAMES = {ICMP: "ICMP", TCP: "TCP", UDP: "UDP", ICMPV6: "ICMPv6"}
 

@@ -1,0 +1,138 @@
+"""Labelled, weighted rows from the meter, for mixtures of each capture."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from edgeward.detect.settings import DetectionSettings
+from edgeward.detect.support import SUPPORT_FEATURES, supported
+from edgeward.flows.meter import Meter
+from edgeward.models.bundle import BENIGN
+from edgeward_training.rows import Rows
+from edgeward_training.traffic import mixtures
+from edgeward_training.traffic.manifest import FOLDS, Capture, Packets
+
+ROWS_PER_LABEL = 48  # from one mixture
+BENIGN_SHARE = 0.7
+PUBLIC_SHARE = {True: 0.5, False: 0.25}  # of benign rows, and of an attack class
+CHECK_SHARE = 0.15
+EVERY_FOLD = -1
+
+
+def is_check(capture: Capture) -> bool:
+    """Whether a capture is kept for calibration and thresholds. It is nobody's background."""
+    drawn = zlib.crc32(f"{capture.group} {capture.path.name}".encode()) / 2**32 < CHECK_SHARE
+    # Public attacks are too few to spare.
+    return drawn and (capture.label == BENIGN or not capture.credit)
+
+
+@dataclass(frozen=True)
+class Examples:
+    captures: Sequence[Capture]
+    features: tuple[str, ...]
+    classes: tuple[str, ...]
+    x: NDArray[np.float32]
+    y: NDArray[np.intp]
+    origin: NDArray[np.intp]  # the capture that each row's mixture was built around
+    fold: NDArray[np.intp]  # of every public capture in the mixture, or EVERY_FOLD if it has none
+
+    def split(self, held_out: int | None, without: str = "") -> tuple[Rows, Rows]:
+        """Training and check rows, with nothing of one fold or of one class's captures."""
+        usable = np.array([capture.label != without for capture in self.captures])[self.origin]
+        usable &= self.fold != held_out
+        check = np.array(list(map(is_check, self.captures)))[self.origin]
+        return self.rows(usable & ~check), self.rows(usable & check)
+
+    def rows(self, chosen: NDArray[np.bool_]) -> Rows:
+        """Classes weigh the same, and a source by the square root of its number of rows."""
+        y, origin = self.y[chosen], self.origin[chosen]
+        groups = np.unique([capture.group for capture in self.captures], return_inverse=True)[1]
+        public = np.array([bool(capture.credit) for capture in self.captures])[origin]
+        source = groups[origin] * len(self.classes) + y
+        weight = np.bincount(source)[source] ** -0.5
+        attacks = max(len(np.unique(y)) - 1, 1)
+        for number in np.unique(y):
+            members, share = y == number, PUBLIC_SHARE[number == 0]
+            for part, total in ((members & public, share), (members & ~public, 1 - share)):
+                weight[part] *= total / max(weight[part].sum(), 1e-9)
+            total = (1 - BENIGN_SHARE) / attacks if number else BENIGN_SHARE
+            weight[members] *= total / weight[members].sum()
+        return Rows(self.x[chosen], y, weight.astype(np.float32), origin)
+
+
+def make_examples(
+    captures: Sequence[Capture],
+    features: Sequence[str],
+    classes: Sequence[str],
+    seed: int = 0,
+    effort: float = 1,
+) -> Examples:
+    """`effort` scales the number of mixtures."""
+    usable = [c for c in captures if c.label in classes and c.tier != "hard" and len(c.packets)]
+    benign = [c for c in usable if c.label == BENIGN and not is_check(c)]
+    own = [c for c in benign if not c.credit]
+    public = [[c for c in benign if c.credit and c.fold == fold] for fold in range(FOLDS)]
+    columns = tuple(dict.fromkeys((*features, *SUPPORT_FEATURES, "talked")))
+    takes = Counter(capture.label for capture in usable)
+    parts = []
+    for origin, capture in enumerate(tqdm(usable, "metering", leave=False, disable=None)):
+        rng = np.random.default_rng([seed, zlib.crc32(capture.path.name.encode()), origin])
+        mix = mixtures.benign_mixture if capture.label == BENIGN else mixtures.attack_mixture
+        for turn in range(1 + round(effort * _variations(capture, takes[capture.label]))):
+            fold, others = capture.fold if capture.credit else EVERY_FOLD, own
+            if turn and rng.random() < 0.7:
+                fold = capture.fold if capture.credit else int(rng.integers(FOLDS))
+                others = public[fold] or own
+            x, y = _rows(mix(capture, others, rng, turn == 0), capture, columns, classes, rng)
+            parts.append((x[:, : len(features)], y, np.full(len(y), origin), np.full(len(y), fold)))
+    x, y, origins, folds = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return Examples(usable, tuple(features), tuple(classes), x, y, origins, folds)
+
+
+def _variations(capture: Capture, takes: int) -> float:
+    if capture.label != BENIGN:
+        return min(max(360 / takes, 12), 40)
+    # A capture of a few packets has little to vary.
+    return 12 if not capture.credit else 8 if len(capture.packets) > 500 else 2
+
+
+def _rows(
+    packets: Packets,
+    capture: Capture,
+    columns: Sequence[str],
+    classes: Sequence[str],
+    rng: Generator,
+) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+    capacity = min(max(len(packets), 16), DetectionSettings().max_flows)
+    meter = Meter("young", "corrected", columns, capacity)
+    batches = [(np.empty((0, len(columns)), np.float32), np.empty(0, np.uint16))]
+    for run in (meter.feed(packets), meter.finish()):
+        batches += [(r.features.astype(np.float32), r.subjects["interface"].copy()) for r in run]
+    x, tags = (np.concatenate(part) for part in zip(*batches, strict=True))
+    row = dict(zip(columns, x.T, strict=True))
+    attack = (tags == mixtures.ATTACK) & supported(capture.label, row)
+    if not capture.pure and capture.label in mixtures.PACKET_FLOODS + mixtures.SCANS:
+        attack &= row["talked"] == 0  # the same hosts' ordinary conversations
+    # Early rows decide how soon an alert comes, and busy benign rows whether a false one does.
+    earliness = 1 / (attack.cumsum() + 30)
+    busyness = 0.1 + np.sum([supported(name, row) for name in classes[1:]], axis=0) ** 2
+    ordinary_rows = ROWS_PER_LABEL * (2 if capture.label == BENIGN else 0.5)
+    chosen = [
+        _draw(attack, earliness, ROWS_PER_LABEL, rng),
+        _draw(tags == mixtures.ORDINARY, busyness, int(ordinary_rows), rng),
+    ]
+    y = np.repeat([classes.index(capture.label), 0], list(map(len, chosen)))
+    return x[np.concatenate(chosen)], y
+
+
+def _draw(
+    among: NDArray[np.bool_], odds: NDArray[np.float64], count: int, rng: Generator
+) -> NDArray[np.intp]:
+    places = np.flatnonzero(among)
+    return places[(rng.exponential(size=len(places)) / odds[places]).argsort()[:count]]

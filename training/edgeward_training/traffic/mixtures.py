@@ -1,0 +1,162 @@
+"""Training traffic: each capture, varied at random and mixed into other traffic.
+
+A packet's `interface` carries its label through every change, as the meter copies it to the row.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from edgeward.flows.packets import ARP, ICMP, UDP
+from edgeward.models.bundle import BENIGN
+from edgeward_training.traffic import variation as vary
+from edgeward_training.traffic.manifest import Capture, Packets
+from edgeward_training.traffic.variation import log_uniform
+
+ORDINARY, ATTACK, UNLABELLED = 0, 1, 2
+MAX_PACKETS = 30_000
+MAX_BACKGROUND = 6000
+
+PACKET_FLOODS = ("syn_flood", "udp_flood", "icmp_flood", "ddos_reflection")
+SCANS = ("port_scan", "host_sweep", "botnet_scan")
+# Packets a second that attacks of each class are sped up or slowed down to.
+RATES = {
+    **dict.fromkeys(SCANS, (0.3, 30_000)),
+    **dict.fromkeys(("syn_flood", "udp_flood", "ddos_reflection"), (20, 500_000)),
+    "icmp_flood": (50, 200_000),
+}
+# One stream of datagrams is a camera or a game until it is this fast.
+STREAM_RATES = (2000, 500_000)
+# For the rest, how much longer they may take.
+STRETCH = {
+    "http_flood": (0.3, 8),
+    "mqtt_dos": (0.2, 3),
+    "slow_http": (0.4, 2.5),
+    "brute_force": (0.1, 5),
+}
+USUAL_PORTS = (21, 22, 23, 25, 53, 80, 80, 123, 161, 443, 443, 445, 1883, 3389, 8080)
+
+
+def attack_mixture(
+    capture: Capture, backgrounds: Sequence[Capture], rng: Generator, plain: bool
+) -> Packets:
+    """`plain` leaves the capture as it was recorded."""
+    packets, sent = vary.from_zero(capture.packets), capture.attack()
+    # What the victim sends back, or starts by itself, must never make it the attacker.
+    packets["interface"] = np.where(sent, ATTACK, ORDINARY if capture.pure else UNLABELLED)
+    packets = packets[packets["kind"] != ARP]
+    if plain or not (packets["interface"] == ATTACK).any():
+        return packets[:MAX_PACKETS]
+    packets = _vary_attack(packets, capture.label, rng)
+    attack = packets[packets["interface"] == ATTACK]
+    if not len(attack) or not backgrounds or rng.random() < 0.35:
+        return packets
+    parts = [packets]
+    for end in rng.choice(vary.ENDS, rng.integers(1, 4)):
+        background = _background(backgrounds[rng.integers(len(backgrounds))], rng)
+        if len(background):
+            # The attacker or the victim is a device that also goes about its usual business.
+            vary.rename(background, vary.busiest(background, "src"), vary.busiest(attack, end))
+            overlap = rng.uniform(0, 1) * background["time_us"][-1]
+            vary.retime(background, start_us=-overlap)
+            parts.append(background)
+    return vary.from_zero(vary.merged(parts))
+
+
+def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
+    if rng.random() < 0.4:  # the capture begins in the middle
+        packets = packets[rng.integers(len(packets) * 3 // 4 + 1) :]
+    packets = vary.from_zero(packets[:MAX_PACKETS])
+    sent = packets["interface"] == ATTACK
+    attack = packets[sent]
+    if len(attack) < 2:
+        return packets
+    attacker, port = vary.busiest(attack, "src"), vary.usual_port(attack, "dst")
+    if label not in RATES:
+        vary.retime(packets, log_uniform(rng, *STRETCH.get(label, (0.5, 2))))
+    elif rng.random() < 0.8:
+        stream = label == "udp_flood" and len(np.unique(attack[["src_port", "dst_port"]])) < 10
+        rate = len(attack) / max(np.ptp(attack["time_us"]) / 1e6, 1e-3)
+        vary.retime(packets, rate / log_uniform(rng, *(STREAM_RATES if stream else RATES[label])))
+
+    if label in ("host_sweep", "syn_flood", "udp_flood") and port and rng.random() < 0.5:
+        vary.move_port(packets, port, rng.choice([rng.choice(USUAL_PORTS), rng.integers(1, 65536)]))
+    elif label in STRETCH and rng.random() < 0.2:
+        vary.move_port(packets, port, int(rng.integers(1, 32768)))
+    elif label == "ddos_reflection" and rng.random() < 0.25:
+        vary.move_port(packets, vary.usual_port(attack, "src"), int(rng.integers(1, 65536)))
+    elif label == "port_scan" and rng.random() < 0.3:  # other ports than nmap's favourites
+        shift = np.uint16(rng.integers(1 << rng.integers(6, 17)))
+        packets["dst_port"][sent] ^= shift
+        packets["src_port"][~sent & (packets["quoted_protocol"] == 0)] ^= shift
+        packets["dst_port"][~sent & (packets["quoted_protocol"] != 0)] ^= shift
+    if label in ("syn_flood", "http_flood", "slow_http", "mqtt_dos") and rng.random() < 0.2:
+        vary.spread_host(
+            packets, attacker, round(log_uniform(rng, 2, 3000 if label in RATES else 20)), rng
+        )
+    if rng.random() < 0.6:
+        vary.resize(packets, log_uniform(rng, 0.4, 2.5))
+    if label in ("host_sweep", "port_scan", "udp_flood") and rng.random() < 0.3:
+        datagrams = sent & np.isin(packets["protocol"], (UDP, ICMP))
+        packets["payload"][datagrams] = rng.choice([0, round(log_uniform(rng, 1, 300))])
+    if label in STRETCH and rng.random() < 0.15:  # a capture of headers alone
+        packets["hint"] = 0
+
+    keep = np.ones(len(packets), np.bool_)
+    if rng.random() < (0.35 if label in RATES else 0.08):  # one direction only
+        keep &= sent
+    if rng.random() < 0.15:
+        keep &= rng.random(len(packets)) > rng.uniform(0, 0.1)
+    if rng.random() < 0.45:  # a few dozen probes, or less than a second of a flood
+        keep &= sent.cumsum() <= log_uniform(rng, 15 if label in SCANS else 150, 2000)
+    return packets[keep]
+
+
+def _background(capture: Capture, rng: Generator) -> Packets:
+    packets = capture.packets[capture.packets["kind"] != ARP]
+    start = rng.integers(max(len(packets) - MAX_BACKGROUND, 0) + 1)
+    packets = vary.from_zero(packets[start : start + MAX_BACKGROUND], longest_gap_s=300)
+    packets["interface"] = ORDINARY
+    vary.scramble_addresses(packets, rng)
+    return packets
+
+
+def benign_mixture(
+    capture: Capture, others: Sequence[Capture], rng: Generator, plain: bool
+) -> Packets:
+    assert capture.label == BENIGN
+    packets = vary.from_zero(capture.packets[capture.packets["kind"] != ARP])
+    packets["interface"] = ORDINARY
+    if plain or len(packets) < 2:
+        return packets
+    if rng.random() < 0.5:  # as when the daemon starts: every connection is already open
+        packets = packets[rng.integers(len(packets) * 3 // 4 + 1) :]
+    packets = vary.from_zero(packets[:MAX_PACKETS], longest_gap_s=rng.choice([20, 300]))
+    vary.retime(packets, log_uniform(rng, 0.4, 4))
+    host = vary.busiest(packets, "src")
+    if rng.random() < 0.25:
+        vary.move_port(
+            packets, vary.usual_port(packets, "dst") or -1, int(rng.integers(1024, 65536))
+        )
+    if rng.random() < 0.5:
+        vary.resize(packets, log_uniform(rng, 0.5, 2))
+    if rng.random() < 0.15:
+        packets["hint"] = 0
+    elif rng.random() < 0.15:  # digest authentication: every other answer is a 401
+        packets["hint"][np.flatnonzero(packets["hint"] == vary.WELCOME_HINT)[::2]] = (
+            vary.DENIAL_HINT
+        )
+
+    chance = rng.random()
+    if chance < 0.12:  # one direction only
+        packets = packets[vary.is_host(packets, rng.choice(vary.ENDS), host)]
+    elif chance < 0.5 and others:  # many programs on one host, or many hosts behind one address
+        parts = [packets]
+        for other in rng.integers(len(others), size=round(log_uniform(rng, 1, 12))):
+            if len(part := _background(others[other], rng)[: MAX_BACKGROUND // 2]):
+                vary.rename(part, vary.busiest(part, "src"), host)
+                vary.retime(part, start_us=rng.uniform(0, min(packets["time_us"][-1], 60e6)))
+                parts.append(part)
+        packets = vary.merged(parts)
+    return packets

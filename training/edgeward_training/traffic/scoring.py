@@ -1,0 +1,62 @@
+"""Judges a model on whole captures, through the daemon's own detector, from a cold start."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from edgeward.detect.detector import Detector, Model
+from edgeward.detect.events import Alert
+from edgeward.detect.settings import DetectionSettings
+from edgeward.models.bundle import BENIGN
+from edgeward_training.traffic.manifest import Capture, Packets
+
+BATCH = 4096
+BUSY_FLOWS = 200
+
+
+class Outcome(NamedTuple):
+    capture: Capture
+    alerts: list[Alert]
+
+    @property
+    def catches(self) -> list[Alert]:
+        """Alerts that name a listed attacker or victim. An anomaly is no catch."""
+        parties = self.capture.attackers, self.capture.victims
+        return [
+            alert
+            for alert in self.alerts
+            if alert.attack_class != "anomaly"
+            and any(side.names(a) for side in parties for a in (alert.src_ip, alert.dest_ip))
+        ]
+
+    @property
+    def right_class(self) -> bool:
+        return any(alert.attack_class == self.capture.label for alert in self.catches)
+
+
+def alerts_in(model: Model, stretches: Iterable[Packets]) -> list[Alert]:
+    """The start of each incident, at default settings."""
+    detector, events = Detector(model, DetectionSettings()), []
+    for packets in stretches:
+        for at in range(0, len(packets), BATCH):
+            events += detector.feed_packets(packets[at : at + BATCH].copy())
+    events += detector.finish()
+    return [event for event in events if isinstance(event, Alert) and event.phase == "start"]
+
+
+def judge(model: Model, captures: Iterable[Capture]) -> list[Outcome]:
+    return [Outcome(capture, alerts_in(model, [capture.packets])) for capture in captures]
+
+
+def tally(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """The figures that a card keeps under `results["captures"]`."""
+    benign = [each for each in outcomes if each.capture.tier == BENIGN]
+    busy = [each for each in benign if each.capture.flows >= BUSY_FLOWS]
+    figures = {}
+    for name, part in ((BENIGN, benign), ("busy_benign", busy)):
+        figures |= {name: len(part), f"{name}_alarmed": sum(bool(each.alerts) for each in part)}
+    for tier in ("core", "hard"):
+        attacks = [each for each in outcomes if each.capture.tier == tier]
+        figures[tier] = len(attacks)
+        figures[f"{tier}_caught"] = sum(bool(each.catches) for each in attacks)
+        figures[f"{tier}_right_class"] = sum(each.right_class for each in attacks)
+    return figures
