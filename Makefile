@@ -1,0 +1,55 @@
+# Every target sets up what it needs in .venv, without root.
+
+SYSTEM_PYTHON ?= python3
+PYTHON := .venv/bin/python
+# systemd-python builds only where libsystemd's headers are installed.
+SYSTEMD := $(shell pkg-config --exists libsystemd 2>/dev/null && echo ,systemd)
+COMPILED_TYPES := $(shell find daemon -name '*.pxd')
+COMPILED := $(COMPILED_TYPES) $(wildcard $(COMPILED_TYPES:.pxd=.py))
+
+.PHONY: demo test proofs record detection models papers benchmarks deb
+
+$(PYTHON):
+	$(SYSTEM_PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml setup.py $(COMPILED) | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --editable .
+	touch $@
+
+# The torch that the shipped models were trained with.
+.venv/everything: .venv/base
+	$(PYTHON) -m pip install --quiet torch==2.13.0
+	$(PYTHON) -m pip install --quiet --editable '.[train,notify,dev$(SYSTEMD)]'
+	touch $@
+
+demo: .venv/base
+	@echo "Scanning a capture from the lab. The watts are examples, from demo/config.yaml."
+	.venv/bin/edgeward scan --config demo/config.yaml demo/attacks.pcap.gz
+
+test: .venv/everything
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/pytest
+
+proofs: .venv/everything
+	.venv/bin/pytest -m proof
+
+record: .venv/everything
+	$(PYTHON) -m edgeward_training.lab.record $(SCENES)
+	$(PYTHON) -m edgeward_training.lab.record --seed 1 --out runs/lab-fresh $(SCENES)
+
+detection: .venv/everything
+	$(PYTHON) -m edgeward_training.traffic.trial
+
+models: .venv/everything
+	$(PYTHON) -m edgeward_training.traffic.trial --ship daemon/edgeward/models
+
+papers: .venv/everything
+	$(PYTHON) -m edgeward_training.papers --docs docs/papers.md
+
+benchmarks: .venv/everything
+	$(PYTHON) -m benchmarks $(PARTS)
+
+deb:
+	$(SYSTEM_PYTHON) deploy/debian/build.py $(DEB)
