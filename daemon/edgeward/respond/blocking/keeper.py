@@ -93,7 +93,9 @@ class Keeper:
                 self.policy.expire(now)
                 enforcing = self.policy.enforcing
                 wanted = (self.policy.layout(), list(self.policy.enforced)) if enforcing else None
-            self._in_kernel |= enforcing
+            if wanted and not self._in_kernel:
+                self._in_kernel = True
+                self._unsaved |= bool(wanted[1])
             # Saved first: the kernel must hold no block that a restart would not know of.
             if self._unsaved:
                 self._save()

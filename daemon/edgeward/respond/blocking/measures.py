@@ -25,10 +25,6 @@ _PROTOCOLS: dict[int, Protocol] = {
     IPPROTO_ICMP: "icmp",
     IPPROTO_ICMPV6: "icmp",
 }
-_NEVER = {
-    "anomaly": "unusual behaviour is only reported",
-    "arp_spoofing": "the IP address in a forged ARP message is the victim's",
-}
 # Their evidence is packets that anyone can forge. A handshake among them may be the ordinary
 # traffic of the address's real owner, so it proves nothing.
 _FORGEABLE = {"port_scan", "host_sweep", "syn_flood", "udp_flood", "icmp_flood", "ddos_reflection"}
@@ -55,8 +51,10 @@ class Measure(NamedTuple):
 
 def objection(alert: Alert) -> str:
     """Why this incident justifies nothing at all; empty if it may."""
-    if alert.attack_class in _NEVER:
-        return _NEVER[alert.attack_class]
+    if alert.attack_class == "anomaly":
+        return "unusual behaviour is only reported"
+    if alert.attack_class == "arp_spoofing" or alert.src_mac:
+        return "the IP address in an ARP message may be another host's"
     if alert.flows < 2:
         return "one flow is too little evidence"
     if alert.protocol not in _PROTOCOLS:
