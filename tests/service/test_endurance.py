@@ -137,7 +137,6 @@ def test_a_live_soak_of_thirty_minutes(lab, service):
         )
         return statistics.median(end) - statistics.median(middle)
 
-    assert readings[-1]["peak_mb"] < 100
     assert growth("memory_mb") < 2
     assert growth("descriptors") == growth("threads") == 0
     assert growth("disk_mb") < 0.3

@@ -4,7 +4,7 @@ from edgeward.service.keepsakes import Keepsakes, Totals
 def saves(seconds, packets, news_at=None):
     saved, second = [], 0
     keepsakes = Keepsakes(
-        lambda: Totals(second * 10**6, packets(second), 60 * packets(second), 0.0, 3.0),
+        lambda: Totals(second * 10**6, packets(second), 60 * packets(second), 0.0, 3.0 * second),
         list,
         lambda _, samples: saved.append((second, samples)),
         0,

@@ -55,12 +55,12 @@ def command(
     NUMBER is from the list, or a flow_id from eve.json. --json prints one EVE record a line.
     """
     from edgeward.detect.classes import CLASSES
-    from edgeward.respond.entries import Selection
+    from edgeward.respond.entries import Selection, class_key
     from edgeward.service.queries import select_incidents
 
     selection = Selection(
         label=number or 0,
-        classes=tuple(name.lower().replace("-", "_") for name in classes),
+        classes=tuple(map(class_key, classes)),
         device=device_filter(device) if device else "",
         since_us=since_us(since) if since else 0,
         severity=SEVERITIES.index(severity) + 1,
@@ -73,7 +73,7 @@ def command(
     if number and not incidents:
         raise UserError(f"there is no incident {number}; `edgeward alerts` lists them")
     # A user's own model may have other classes, so a name is wrong only if nothing has it.
-    found = {incident.alert.attack_class.lower() for incident in incidents}
+    found = {class_key(incident.alert.attack_class) for incident in incidents}
     if unknown := [name for name in selection.classes if name not in {*CLASSES, *found}]:
         raise UserError(f"no incident has the class {unknown[0]!r}; try {', '.join(CLASSES)}")
     if number and not as_json:

@@ -58,14 +58,16 @@ def command(
 
     from msgspec.structs import replace
 
-    from edgeward.config import load_config
+    from edgeward.config import SYSTEM_CONFIG, load_config
     from edgeward.service.daemon import Daemon
     from edgeward.service.metrics import MetricsSettings
-    from edgeward.service.state_dir import daemon_state_dir
+    from edgeward.service.state_dir import SYSTEM_STATE, daemon_state_dir
     from edgeward.service.supervision import daemon_logging
 
     def load() -> "Config":
-        config = load_config(config_path)
+        # For the system's own daemon, a file that it cannot read is a fault, not a stranger's.
+        ours = daemon_state_dir() == SYSTEM_STATE and os.path.lexists(SYSTEM_CONFIG)
+        config = load_config(config_path or (SYSTEM_CONFIG if ours else None))
         try:
             served = (
                 config.metrics

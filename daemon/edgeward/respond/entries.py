@@ -12,6 +12,11 @@ from edgeward.detect.events import Alert, Event
 from edgeward.respond.wording import sentence
 
 
+def class_key(name: str) -> str:
+    """Classes are the same whatever their letter case, and with - for _."""
+    return name.lower().replace("-", "_")
+
+
 @dataclass(slots=True)
 class Entry:
     event: Event
@@ -74,7 +79,7 @@ class Selection(Struct, frozen=True):
         alert = incident.alert
         return (
             (not self.label or self.label in (incident.number, alert.incident_id))
-            and (not self.classes or alert.attack_class in self.classes)
+            and (not self.classes or class_key(alert.attack_class) in map(class_key, self.classes))
             and (not self.since_us or alert.last_us >= self.since_us)
             and describe(alert.attack_class).severity <= self.severity
             and (not self.device or self._involves(alert))

@@ -100,6 +100,10 @@ class Recorder:
             self._jobs.put(partial(setattr, self, "_running", False), timeout=5)
             self._thread.join(10)
 
+    @property
+    def working(self) -> bool:
+        return self._thread.is_alive()
+
     def record(self, entry: Entry, incident: Incident | None = None) -> None:
         if not self._submit(partial(self._take, entry, incident)):
             self._publish(entry)  # a disk that hangs must not silence the other sinks too

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from edgeward.errors import UserError
+from edgeward.respond.entries import class_key
 from edgeward.stored import Versioned, read_stored, replace_file
 
 FILE_NAME = "silences.json"
@@ -52,7 +53,7 @@ def device_name(text: str) -> str:
 
 def class_name(text: str, known: Collection[str]) -> str:
     for name in known:
-        if text.lower().replace("-", "_") == name.lower().replace("-", "_"):
+        if class_key(text) == class_key(name):
             return name
     raise UserError(f"{text[:60]!r} is no class; choose from {', '.join(known)}")
 

@@ -166,6 +166,8 @@ class Daemon:
         self.responder.respond(events)
 
     def _chores(self, now_s: float) -> None:
+        if not self.responder.recorder.working:
+            raise RuntimeError("the recorder has died")  # better restarted than mute
         capture = self.capture
         due = self.links.look(capture.packets_by_interface, capture.dropped, capture.missing, now_s)
         for kind, message in due:
@@ -178,15 +180,18 @@ class Daemon:
         return {"packet": counters.packets, "flow": counters.flows_scored, "alert": alerts}
 
     def _totals(self) -> Totals:
-        counters, watts = self.detector.counters(), self.ledger.report().recent_watts
-        return Totals(wall_us(), counters.packets, counters.bytes, time.process_time(), watts)
+        counters, accounts = self.detector.counters(), self.ledger.report().accounts
+        joules = sum(account.device_joules for account in accounts.values())
+        return Totals(wall_us(), counters.packets, counters.bytes, time.process_time(), joules)
 
     def _reload(self) -> None:
         """In a thread of its own, so that packets flow while files are read and checked."""
         self.supervisor.reloading()
         try:
             self._adopt(self._load())
-        except UserError as error:
+        except Exception as error:  # systemd waits for an answer, whatever went wrong
+            if not isinstance(error, UserError):
+                log.exception("the reload failed")
             self.problems["reload"] = f"reload refused, so the old settings stay: {error}"
             self.responder.notice("reload_refused", self.problems["reload"])
             self.supervisor.tell("READY=1", f"STATUS={self.problems['reload']}")

@@ -19,7 +19,7 @@ class Totals(NamedTuple):
     packets: int
     bytes: int
     cpu_s: float
-    watts: float | None  # of late
+    joules: float
 
 
 class Keepsakes:
@@ -69,7 +69,8 @@ class Keepsakes:
                 round(seconds, 3),
                 now.packets - before.packets,
                 now.bytes - before.bytes,
-                round(now.cpu_s - before.cpu_s, 4),
-                None if now.watts is None else round(now.watts * seconds, 3),
+                round(now.cpu_s - before.cpu_s, 5),
+                # None grow while no watts are known, and a reload may start them from zero.
+                round(now.joules - before.joules, 4) if now.joules > before.joules else None,
             )
         )

@@ -1,6 +1,7 @@
 """Samples as SVG outlines, 100 units wide and high, which the page stretches to fit."""
 
 import math
+import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -40,19 +41,23 @@ def rate_chart(
     outlines = []
     for stretch, values in columns.items():
         step = stretch.width / len(values)
-        steps = "".join(
-            f"V{100 - 100 * value / top:.1f}H{stretch.left + step * index:.2f}"
-            for index, value in enumerate(values, 1)
-        )
-        outlines.append(f"M{stretch.left:.2f} 100{steps}V100")
+        outlines.append(f"M{stretch.left:.2f} 100")
+        for index, value in enumerate(values, 1):
+            right = f"{stretch.left + step * index:.2f}"
+            # Where nothing is known, the pen is lifted.
+            unknown = level and not value
+            outlines.append(
+                f"V100M{right} 100" if unknown else f"V{100 - 100 * value / top:.1f}H{right}"
+            )
+        outlines.append("V100")
     return Chart(title, "".join(outlines), text(top), text(top / 2), text(peak))
 
 
 def rates(stretch: Stretch, amounts: list[tuple[Sample, float]], level: bool) -> list[float]:
     """Each sample is shared among the columns that it overlaps, so that none beats against them."""
     span_s = (stretch.end_us - stretch.start_us) / 1e6
-    finest_s = min(sample.seconds for sample, _ in amounts)
-    count = max(1, min(round(COLUMNS * stretch.width / 100), round(span_s / finest_s)))
+    usual_s = statistics.median(sample.seconds for sample, _ in amounts)
+    count = max(1, min(round(COLUMNS * stretch.width / 100), round(span_s / usual_s)))
     column_s = span_s / count
     totals, covered_s = [0.0] * count, [0.0] * count
     for sample, value in amounts:
