@@ -198,7 +198,7 @@ def _keys(x: Matrix, features: Sequence[str], seed: int) -> NDArray[np.uint64]:
         if name in judged:
             bits = np.where(np.isnan(column), np.float32(np.inf), column + 0).view(np.uint32)
             if name.endswith(("_mean", "_std")):
-                bits = (bits + 0x80) >> 8
+                bits = (bits + np.uint32(0x80)) >> np.uint32(8)
             keys = (keys ^ bits) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
             keys ^= keys >> np.uint64(29)
     return keys

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -60,7 +61,7 @@ def descend(
 ) -> Iterator[float]:
     """Lowers `loss_of(row numbers)` with Adam, and yields the mean loss of each epoch."""
     trained = list(parameters)
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [each for each in trained if each.ndim > 1]},
         {"params": [each for each in trained if each.ndim <= 1], "weight_decay": 0.0},
     ]
@@ -71,7 +72,7 @@ def descend(
     for epoch in range(epochs):
         total = torch.zeros((), device=device)
         order = torch.randperm(rows)[: batches * settings.batch_size].to(device)
-        for number, batch in enumerate(order.split(settings.batch_size)):
+        for number, batch in enumerate(torch.split(order, settings.batch_size)):
             progress = (epoch * batches + number + 0.5) / (epochs * batches)
             for group in optimiser.param_groups:
                 group["lr"] = settings.learning_rate * _rate(settings.schedule, progress)

@@ -1,6 +1,10 @@
 """Runs a bundle's ONNX graph on a matrix of raw features."""
 
+import os
 from typing import NamedTuple
+
+# Otherwise importing onnxruntime stores a device id and starts reporting to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime

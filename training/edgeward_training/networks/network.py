@@ -67,14 +67,14 @@ class Network(nn.Module):
     @torch.no_grad()
     def hidden(self, values: Tensor) -> Tensor:
         self.eval()
-        return torch.cat([self.body(block) for block in values.split(BLOCK_ROWS)])
+        return torch.cat([self.body(block) for block in torch.split(values, BLOCK_ROWS)])
 
     @torch.no_grad()
     def score(self, raw: Matrix) -> Scores:
         """What the exported graph must give for the same unscaled rows."""
         self.eval()
         probabilities, errors = [], []
-        for block in self.prepare(raw).split(BLOCK_ROWS):
+        for block in torch.split(self.prepare(raw), BLOCK_ROWS):
             logits, _, rebuilt = self(block)
             probabilities.append(logits.softmax(dim=1).cpu().numpy())
             if rebuilt is not None:

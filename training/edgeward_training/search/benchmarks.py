@@ -44,8 +44,9 @@ def compare(budget: Budget, seeds: int) -> dict[str, dict[str, Values]]:
 
 
 def _rosenbrock(x: Points) -> Values:
-    terms: Points = 100 * np.square(x[:, 1:] - np.square(x[:, :-1])) + np.square(1 - x[:, :-1])
-    return terms.sum(axis=1)
+    terms = 100 * np.square(x[:, 1:] - np.square(x[:, :-1])) + np.square(1 - x[:, :-1])
+    total: Values = terms.sum(axis=1)
+    return total
 
 
 def _ackley(x: Points) -> Values:

@@ -59,4 +59,4 @@ class Search(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             else:
                 same = [settings.changed(**{name: choice}) == settings for choice in axis]
                 shares.append((same.index(True) + 0.5) / len(axis) if any(same) else 0.5)
-        return 2 * np.array(shares) - 1
+        return np.array([2 * share - 1 for share in shares])
