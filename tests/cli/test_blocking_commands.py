@@ -1,7 +1,7 @@
 import pytest
+from tests.support import EDGEWARD, edgeward
 
 from edgeward_training.lab.network import Lab
-from tests.support import EDGEWARD, edgeward
 
 
 @pytest.mark.parametrize(
