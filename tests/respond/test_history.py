@@ -12,7 +12,7 @@ from edgeward.respond.history import DAY_US, History, reading
 
 @pytest.fixture
 def history(tmp_path):
-    with closing(History(tmp_path, write=True)) as history:
+    with closing(History(tmp_path, "write")) as history:
         yield history
 
 
@@ -80,7 +80,7 @@ def test_a_later_schema_is_left_alone(tmp_path):
         later.execute("PRAGMA user_version = 99")
     before = (tmp_path / "history.db").read_bytes()
     with pytest.raises(UserError, match="later release"):
-        History(tmp_path, write=True)
+        History(tmp_path, "write")
     assert (tmp_path / "history.db").read_bytes() == before
 
 

@@ -67,7 +67,8 @@ def test_kill_9_in_mid_write_loses_nothing_that_was_reported(tmp_path, rounds):
     assert len(recorder.stored_devices()) == 1
     with recorder:
         recorder.settle()
-        assert not any(each.ongoing for each in recorder.select(Selection()))
+    with reading(tmp_path) as history:
+        assert not any(each.ongoing for each in history.incidents(Selection()))
 
 
 @pytest.mark.parametrize("offset", [0, 4096 * 8], ids=["header", "a page of incidents"])

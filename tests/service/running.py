@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from tests.respond.samples import eventually
-from tests.support import EDGEWARD, edgeward
+from tests.support import EDGEWARD
 
 from edgeward.service.control import NotRunning, request
 
@@ -49,7 +50,12 @@ class Service:
         self.config, self.log_path = folder / "config.yaml", folder / "daemon.log"
         self.state = self.inner_state = folder / "state"
         self.state.mkdir(exist_ok=True)
+        self.process = None
         self.configure()
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
 
     def configure(self, **sections):
         self.config.write_text(yaml.safe_dump({"energy": WATTS, **sections}))
@@ -104,7 +110,9 @@ class Service:
         self.lab.gateway.run("nsenter", "-t", self.process.pid, "-m", "sh", "-ec", script)
 
     def command(self, *arguments):
-        result = edgeward(*arguments, "--state-dir", self.state)
+        inside = ["nsenter", "-t", self.process.pid, "-m"] if self.running else []
+        command = map(str, [*inside, *EDGEWARD, *arguments, "--state-dir", self.inner_state])
+        result = subprocess.run(list(command), capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stderr
         return result.stdout
 

@@ -3,6 +3,7 @@
 python -m tests.service.simulation CONFIG HOURS [HOUR:STEP_YEARS ...]
 """
 
+import gc
 import json
 import os
 import random
@@ -59,7 +60,7 @@ def scan(chance, attacker):
 
 
 class Household:
-    """Thirty devices that browse, a guest who is new every hour, and a scan every 20 minutes."""
+    """Thirty devices that browse, 48 guests who take turns, and a new scanner every 20 minutes."""
 
     names, missing, dropped, packets = ("lan",), (), 0, 0
 
@@ -79,9 +80,7 @@ class Household:
         if self.elapsed_s % 3600 == 0:
             self.epoch_s += self.steps.get(hour, 0) * 365 * 86400
         home = f"10.77.1.{chance.randrange(10, 40)}"
-        frames = list(
-            visit(chance, home if chance.random() < 0.95 else f"10.77.2.{hour % 250 + 1}")
-        )
+        frames = list(visit(chance, home if chance.random() < 0.95 else f"10.77.2.{hour % 48 + 1}"))
         times_us = [n * 9000 for n in range(len(frames))]
         if self.elapsed_s % SCAN_EVERY_S == SCAN_EVERY_S // 2:
             number = self.elapsed_s // SCAN_EVERY_S
@@ -97,10 +96,9 @@ class Household:
         yield Batch(np.frombuffer(bytearray(b"".join(frames)), np.uint8), index)
         self.mailbox.stopping = self.elapsed_s >= self.hours * 3600
         if self.elapsed_s % 86400 == 0:
-            print(
-                json.dumps(usage(os.getpid(), self.state_dir) | {"packets": self.packets}),
-                flush=True,
-            )
+            gc.collect()
+            counts = {"packets": self.packets, "objects": sys.getallocatedblocks()}
+            print(json.dumps(usage(os.getpid(), self.state_dir) | counts), flush=True)
 
 
 def main(config_path, hours, *steps):

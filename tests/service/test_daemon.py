@@ -81,6 +81,15 @@ def test_what_stops_a_start_is_said_in_one_line(lab, service):
     assert "another Edgeward" in service.refusal()
 
 
+def test_the_service_does_not_fall_back_to_defaults_when_its_file_is_unreadable(lab, tmp_path):
+    (tmp_path / "edgeward").mkdir()
+    (tmp_path / "edgeward/config.yaml").touch(0)
+    overlay = f"mount -t overlay -o lowerdir={tmp_path}:/etc none /etc"
+    powerless = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *EDGEWARD]
+    command = ["sh", "-ec", f'{overlay}; exec "$@"', "sh", *powerless, "run", "-i", "eth9"]
+    assert "config.yaml: Permission denied" in lab.gateway.run(*command, check=False).stderr
+
+
 def test_a_user_with_only_net_raw_runs_it_in_a_folder_of_their_own(lab, tmp_path):
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)

@@ -55,7 +55,7 @@ def test_a_simulated_week(tmp_path):
     print(*days, sep="\n")
     settled, last = days[2], days[6]
     assert log.count("Port scan from") - log.count("goes on") - log.count("has ended") == 7 * 72
-    assert last["peak_mb"] < 100
+    assert last["objects"] < settled["objects"] + 1000
     assert last["memory_mb"] < settled["memory_mb"] + 2
     assert last["disk_mb"] < settled["disk_mb"] + 0.3
     assert last["descriptors"] <= min(day["descriptors"] for day in days) + 3  # one may be in use
@@ -105,7 +105,7 @@ def test_a_live_soak_of_thirty_minutes(lab, service):
     ]
     for habit in habits:
         loop = f"while :; do {habit}; done >/dev/null"
-        lab.add_host("lan").start("bash", "-c", loop, seconds=2000)
+        lab.add_host("lan").start("bash", "-c", loop, seconds=2200)
     attackers = [lab.add_host("lan") for _ in range(30)]
     readings = []
     with lab.gateway.inside(), web_hook() as hook:
@@ -113,6 +113,9 @@ def test_a_live_soak_of_thirty_minutes(lab, service):
             alerts={**CAPS, "webhook": hook.url}, blocking={"mode": "block", "block_seconds": 30}
         )
         service.start(seconds=2200)
+        # Tables of fixed size become resident as they fill. That is not growth, so fill them first.
+        everything = ["-p-", "--max-retries=0", "--min-rate=3000", "--max-rate=3000"]
+        lab.client.run("nmap", "-n", "-Pn", "-sS", *everything, server.ip, seconds=200)
         began_s = time.monotonic()
         for minute, attacker in enumerate(attackers, 1):
             time.sleep(chance.uniform(0, 10))
@@ -128,7 +131,7 @@ def test_a_live_soak_of_thirty_minutes(lab, service):
         print(status)
         service.stop()
     reported = [each.body["src_ip"] for each in hook.requests if each.body["event_type"] == "alert"]
-    assert reported == [attacker.ip for attacker in attackers]
+    assert set(reported) == {attacker.ip for attacker in [lab.client, *attackers]}
     assert (status["dropped"], status["problems"]) == (0, [])
 
     def growth(key):

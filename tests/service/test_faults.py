@@ -59,6 +59,20 @@ def test_a_full_disk(lab, service, when):
         )
 
 
+def test_what_was_learned_outlives_a_start_on_a_full_disk(lab, service, tmp_path):
+    service.start()
+    service.scan(lab.client)
+    service.stop()
+    shutil.copy(service.state / "history.db", tmp_path)
+    state = service.inner_state
+    mount = f"mount -t tmpfs -o size=2m none {state}; cp {tmp_path}/history.db {state}"
+    service.start(prepare=f"{mount}; cat /dev/zero > {state}/ballast 2>/dev/null || true")
+    eventually(lambda: service.status()["problems"])
+    service.shell(f"rm {state}/ballast")
+    service.command("report", "-o", tmp_path / "report.html")
+    assert lab.client.mac in (tmp_path / "report.html").read_text()
+
+
 def test_a_read_only_disk(lab, service):
     freeze = f"mount --bind -o ro {service.inner_state} {service.inner_state}"
     assert "read-only" in service.refusal(prepare=freeze)

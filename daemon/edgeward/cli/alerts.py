@@ -1,6 +1,7 @@
 """`edgeward alerts`: the incidents so far, one of them in full, or each as it happens."""
 
 import json
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -101,10 +102,13 @@ def keep_showing(state_dir: Path, selection: "Selection", as_json: bool) -> None
     from edgeward.respond.entries import Incident
     from edgeward.respond.wording import sentence, time_text
     from edgeward.service.control import replies
+    from edgeward.service.queries import Unsaved, with_history
 
     answers = replies(state_dir, "follow", msgspec.to_builtins(selection), None)
     try:
-        show_all(msgspec.convert(next(answers, []), list[Incident]), state_dir, as_json)
+        for first in islice(answers, 1):
+            so_far = with_history(state_dir, selection, msgspec.convert(first, Unsaved))
+            show_all(so_far, state_dir, as_json)
         click.echo("Waiting for incidents; Ctrl-C ends.", err=True)
         for answer in answers:
             incident = msgspec.convert(answer["incident"], Incident)

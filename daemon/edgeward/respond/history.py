@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -63,15 +63,19 @@ def device_key(device: Device) -> str:
 class History:
     """One connection, for one thread at a time."""
 
-    def __init__(self, state_dir: Path, *, write: bool) -> None:
-        path = state_dir.absolute() / FILE_NAME
+    def __init__(self, state_dir: Path, use: Literal["read", "write", "alone"]) -> None:
+        path, write = state_dir.absolute() / FILE_NAME, use == "write"
         if write and not path.exists():
             path.touch(0o640)  # SQLite's own choice would let everyone read it
         self._db = sqlite3.connect(
-            f"{path.as_uri()}?mode={'rw' if write else 'ro'}", uri=True, check_same_thread=False
+            f"{path.as_uri()}?mode={'ro' if use == 'read' else 'rw'}",
+            uri=True,
+            check_same_thread=False,
         )
         self._saved_devices: dict[str, int] = {}
         try:
+            if use == "alone":
+                self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > SCHEMA_VERSION:
                 raise UserError(f"{path} is from a later release; upgrade Edgeward")
@@ -197,7 +201,7 @@ def reading(state_dir: Path) -> Iterator[History]:
     try:
         # Closing another descriptor of the file would drop the daemon's locks, so only look.
         path.stat()
-        with closing(History(state_dir, write=False)) as history:
+        with closing(History(state_dir, "read")) as history:
             yield history
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"no history in {state_dir}; name the daemon's --state-dir") from None

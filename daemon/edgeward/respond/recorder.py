@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from queue import Empty, Full, Queue
@@ -15,10 +15,10 @@ import msgspec
 
 from edgeward.detect.events import Alert
 from edgeward.errors import UserError
-from edgeward.respond.entries import Entry, Incident, Sample, Selection
+from edgeward.respond.entries import Entry, Incident, Sample
 from edgeward.respond.eve_log import EveLog
 from edgeward.respond.evidence_folder import EvidenceFolder
-from edgeward.respond.history import Device, History, is_damage, reading, set_aside
+from edgeward.respond.history import Device, History, is_damage, set_aside
 from edgeward.respond.settings import AlertSettings
 from edgeward.respond.trouble import Trouble
 
@@ -43,7 +43,7 @@ def clock_offset_us() -> int:
 
 
 class Recorder:
-    """Public methods are for other threads, and only `settle` and `select` wait for the disk."""
+    """Public methods are for other threads, and only `settle` waits for the disk."""
 
     def __init__(
         self,
@@ -87,7 +87,11 @@ class Recorder:
             if is_damage(error):
                 with suppress(OSError):
                     self._start_afresh()
-            return []
+                return []
+        # A full disk has no room for the index that connections share, but one alone needs none.
+        with suppress(*STORAGE_ERRORS), closing(History(self._state_dir, "alone")) as history:
+            return history.devices()
+        return []
 
     def __enter__(self) -> Self:
         with suppress(OSError):
@@ -124,19 +128,9 @@ class Recorder:
         if self._submit(partial(self._waiters.append, done)):
             done.wait(timeout_s)
 
-    def select(self, selection: Selection) -> list[Incident]:
-        """From the history, and from what the disk has not taken yet."""
-        unsaved = dict(self._incidents)
-        try:
-            with reading(self._state_dir) as history:
-                stored = history.incidents(selection)
-        except UserError:
-            if not self.trouble.message:
-                raise
-            stored = []
-        merged = {incident.alert.incident_id: incident for incident in stored}
-        merged |= {key: incident for key, incident in unsaved.items() if selection.takes(incident)}
-        return list(merged.values())[max(0, len(merged) - selection.limit) :]
+    def unsaved(self) -> list[Incident]:
+        """The incidents that the disk has not taken yet."""
+        return list(self._incidents.values())
 
     def _submit(self, job: Callable[[], None]) -> bool:
         try:
@@ -209,7 +203,7 @@ class Recorder:
 
     def _open(self) -> History:
         if self._history is None:
-            self._history = History(self._state_dir, write=True)
+            self._history = History(self._state_dir, "write")
         return self._history
 
     def _start_afresh(self) -> None:

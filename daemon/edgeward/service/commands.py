@@ -17,6 +17,7 @@ from edgeward.respond.silences import SilenceChange
 from edgeward.respond.wording import headline
 from edgeward.service.control_server import Handler
 from edgeward.service.metrics import Snapshot
+from edgeward.service.queries import Unsaved
 
 if TYPE_CHECKING:
     from edgeward.service.daemon import Daemon
@@ -36,7 +37,7 @@ class Commands:
             **self._daemon.blocker.commands,
             "energy": lambda arguments: self._daemon.ledger.commands["energy"](arguments),
             "status": self._status,
-            "alerts": self._alerts,
+            "unsaved": self._unsaved,
             "follow": self._follow,
             "silence": self._silence,
             "test-alert": self._test_alert,
@@ -112,14 +113,15 @@ class Commands:
             "problems": [problem for problem in problems if problem],
         }
 
-    def _alerts(self, arguments: Arguments) -> list[Incident]:
-        return self._daemon.responder.recorder.select(msgspec.convert(arguments, Selection))
+    def _unsaved(self, _: Arguments) -> Unsaved:
+        recorder = self._daemon.responder.recorder
+        return Unsaved(recorder.unsaved(), bool(recorder.trouble.message))
 
     def _follow(self, arguments: Arguments) -> Iterator[object]:
-        """First what `alerts` would answer, then each new phase of the incidents that fit."""
+        """First what is unsaved, then each new phase of the incidents that fit."""
         selection = msgspec.convert(arguments, Selection)
         with self._daemon.followers.join() as entries:
-            yield self._alerts(arguments)
+            yield self._unsaved(arguments)
             while True:
                 try:
                     entry = entries.get(timeout=FOLLOWER_CHECK_S)

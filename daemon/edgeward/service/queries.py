@@ -1,18 +1,41 @@
-"""Incidents for a command: from the daemon, or from the history when none is running."""
+"""Incidents for a command. It reads the history itself, as a large one would swell the daemon."""
 
 from pathlib import Path
 
 import msgspec
 
+from edgeward.errors import UserError
 from edgeward.respond.entries import Incident, Selection
 from edgeward.respond.history import reading
 from edgeward.service.control import NotRunning, request
 
 
+class Unsaved(msgspec.Struct):
+    """What only the daemon knows."""
+
+    incidents: list[Incident]
+    disk_fails: bool
+
+
 def select_incidents(state_dir: Path, selection: Selection) -> list[Incident]:
     try:
-        answer = request(state_dir, "alerts", **msgspec.to_builtins(selection))
+        answer = request(state_dir, "unsaved")
     except NotRunning:
         with reading(state_dir) as history:
             return [msgspec.structs.replace(i, ongoing=False) for i in history.incidents(selection)]
-    return msgspec.convert(answer, list[Incident])
+    return with_history(state_dir, selection, msgspec.convert(answer, Unsaved))
+
+
+def with_history(state_dir: Path, selection: Selection, unsaved: Unsaved) -> list[Incident]:
+    merged: dict[int, Incident] = {}
+    try:
+        with reading(state_dir) as history:
+            merged = {each.alert.incident_id: each for each in history.incidents(selection)}
+    except UserError:
+        if not unsaved.disk_fails:
+            raise
+    for incident in filter(selection.takes, unsaved.incidents):
+        if stored := merged.get(incident.alert.incident_id):
+            incident.number = stored.number
+        merged[incident.alert.incident_id] = incident
+    return list(merged.values())[max(0, len(merged) - selection.limit) :]
