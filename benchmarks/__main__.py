@@ -44,7 +44,7 @@ def main(parts: tuple[str, ...], scale: float, out: Path) -> None:
 
         machine = f"{os.cpu_count()}-core {platform.machine()}, Python {platform.python_version()}"
         write(f"{versions}; {machine}.")
-        write("Figures are the whole process's CPU time and peak resident memory, unless stated.")
+        write("Unless stated: the whole process's CPU time and peak resident memory (MB = 10^6 B).")
         write("\n| Measure | Edgeward | Peer | Goal | Met |\n|---|---|---|---|---|")
         for name in parts or PARTS:
             for row in PARTS[name](scale):

@@ -56,7 +56,7 @@ def _join(captures: list[Path], path: Path) -> None:
             last_us = None
             with RawPcapReader(str(capture)) as reader:
                 for frame, about in reader:
-                    if isinstance(reader, RawPcapNgReader):
+                    if isinstance(about, RawPcapNgReader.PacketMetadata):
                         seen_us = ((about.tshigh << 32) + about.tslow) * 10**6 // about.tsresol
                     else:
                         seen_us = about.sec * 10**6 + about.usec // (1000 if reader.nano else 1)

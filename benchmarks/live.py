@@ -116,7 +116,8 @@ def live(scale: float) -> Iterator[Row]:
             Cost(load.cost.cpu_s / max(1 - load.lost / capture.packets, 0.01), 0, load.cost.peak_mb)
             for load in (ours, theirs)
         ]
-        yield share_row(measure, whole[0], "Suricata", whole[1], 2)
+        scaled = ", CPU scaled up for the packets lost" * bool(ours.lost or theirs.lost)
+        yield share_row(measure + scaled, whole[0], "Suricata", whole[1], 2)
         drops = [f"{load.lost:,} at {load.packets_per_s:,.0f}/s" for load in (ours, theirs)]
         met = ours.lost == 0 and ours.packets_per_s >= 0.99 * PACKETS_PER_S
         goal = f"none at {PACKETS_PER_S:,}/s"

@@ -62,7 +62,8 @@ def ordinary(flows: int, part: int = 0) -> Packets:
 
     def so_far(amounts: Integers) -> Integers:
         before = np.cumsum(amounts) - amounts
-        return before - before[first]
+        within: Integers = before - before[first]
+        return within
 
     from_server = np.where(step < 5, np.isin(step, (1, 4)), rng.random(len(flow)) < 0.6)
     from_server = np.where(tcp & (left <= 3), left == 2, from_server)

@@ -66,15 +66,22 @@ def booted(host, release, network_manager=False):
     root = tree(release, "amd64", PI_OS, ["--variant=minbase"])
     # The tree was given this machine's resolver, which is not in the lab.
     (root / "etc/resolv.conf").write_text("nameserver 127.0.0.1\n")
+    (root / "etc/hostname").write_text("localhost\n")
+    (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
+    network = f"/run/netns/{host.namespace}"
     options = [
         *("--quiet", "--register=no", "--keep-unit", "--console=read-only", "--resolv-conf=off"),
-        *("--link-journal=no", "--volatile=overlay", f"--directory={root}", "--hostname=localhost"),
-        f"--network-namespace-path=/run/netns/{host.namespace}",
+        *("--link-journal=no", "--volatile=overlay", f"--directory={root}"),
+        "--capability=CAP_NET_ADMIN",
+        f"--network-namespace-path={network}",
         f"--bind-ro={package(release, 'amd64')}:/mnt/edgeward.deb",
         "--setenv=SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1",
     ]
     masked = [] if network_manager else ["systemd.mask=NetworkManager.service"]
-    command = ["systemd-nspawn", *options, "--boot", "--", "systemd.show_status=0", *masked]
+    # nspawn mounts /sys before it joins a network, so it starts there. NetworkManager needs to
+    # write that network's settings under /proc/sys/net.
+    start = ["nsenter", f"--net={network}", "env", "SYSTEMD_NSPAWN_API_VFS_WRITABLE=network"]
+    command = [*start, "systemd-nspawn", *options, "--boot", "--", "systemd.show_status=0", *masked]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL) as nspawn:
 
         def init_pid():

@@ -54,7 +54,7 @@ def test_a_device_gets_through_and_its_scan_is_seen(title):
         host.configure("address flush dev eth0")
         device = connect_device(lab, host)
         with booted(host, "bookworm", network_manager=True) as pi:
-            pi.run("nmcli connection add type ethernet ifname eth0; nm-online --timeout 60")
+            pi.run("nmcli connection add type ethernet ifname eth0; nm-online --quiet --timeout 60")
             assert "Watching eth0" in pi.install()
             pi.run(recipe(title))
             assert [watched["name"] for watched in pi.status()["interfaces"]] == [interface]

@@ -4,10 +4,20 @@ import pytest
 from tests.install.container import MARKS, booted, connects, eventually, scan_ports
 from tests.install.packages import RELEASES
 
+from edgeward_training.lab import servers
 from edgeward_training.lab.network import Lab
 
-pytestmark = MARKS
+pytestmark = [*MARKS, pytest.mark.needs("nginx")]
 
+# Each needs something that the unit's sandbox could deny: libpcap, /proc/stat, a child process.
+DEMANDING_SETTINGS = """
+cat >/etc/edgeward/config.yaml <<END
+capture: {{filter: not port 9}}
+blocking: {{mode: block}}
+energy: {{idle_watts: 2, busy_watts: 6}}
+alerts: {{apprise: ["json://{server}/upload"]}}
+END
+"""
 NEXT_VERSION = """
 dpkg-deb --raw-extract /mnt/edgeward.deb /var/next
 sed -i 's/^Version: .*/&.1/' /var/next/DEBIAN/control
@@ -30,7 +40,7 @@ def test_install_alert_block_restart_upgrade_and_remove(release):
         pid = pi.unit("MainPID")
         assert pi.run(f"stat -c %U /proc/{pid}") == "edgeward"
         pi.run("systemd-analyze security --threshold=25 edgeward")
-        pi.run("sudo -u nobody edgeward bench --seconds 0.01")
+        pi.run("sudo -u nobody edgeward bench --model maxout --seconds 0.01")
 
         scan_ports(lab.client, lab.server.ip)
         eventually(lambda: lab.client.ip in pi.scanners())
@@ -53,11 +63,16 @@ def test_install_alert_block_restart_upgrade_and_remove(release):
         assert "Watchdog timeout" in pi.run("journalctl --unit edgeward")
 
         pid = pi.unit("MainPID")
+        servers.web(lab.server)
+        pi.run(DEMANDING_SETTINGS.format(server=lab.server.ip))
         pi.run(NEXT_VERSION)
         assert "Watching lan in block mode" in pi.install("/var/next.deb")
         assert pi.unit("MainPID") != pid
         assert lab.client.ip in pi.run("edgeward alerts --json")
         assert not connects(intruder, lab.server)
+        assert 2 <= eventually(lambda: pi.status()["watts"]) <= 6
+        pi.run("edgeward test-alert")
+        pi.run("HOME=/root edgeward bench --model maxout --seconds 0.01")
 
         pi.run("apt-get remove --yes edgeward")
         assert pi.run("nft list tables") == "table inet owner"
@@ -65,3 +80,5 @@ def test_install_alert_block_restart_upgrade_and_remove(release):
         pi.run("test -s /var/lib/edgeward/eve.json; test -s /etc/edgeward/config.yaml")
         pi.run("apt-get purge --yes edgeward")
         assert not pi.run("find /etc /usr /var/lib -name 'edgeward*'")
+        # onnxruntime would have left a device id there, had its telemetry been on.
+        assert not pi.run("find /root -name Microsoft")

@@ -45,10 +45,10 @@ class Receiver(BaseHTTPRequestHandler):
         self.send_response(200)
         self.end_headers()
 HTTPServer(("127.0.0.1", 8000), Receiver).serve_forever()' 2>/dev/null &
-step run run --interface lan --mode block --config /run/config.yaml &
+edgeward run --interface lan --mode block --config /run/config.yaml >run.out 2>run.err &
 daemon=$!
 for _ in $(seq 300); do
-    [ -S /var/lib/edgeward/control.sock ] || [ -e run.status ] && break
+    [ -S /var/lib/edgeward/control.sock ] || [ ! -e /proc/$daemon/exe ] && break
     sleep 1
 done
 step status status --json
@@ -70,6 +70,9 @@ step energy energy --json
 step report report -o report.html
 step doctor doctor --json --interface lan --seconds 1
 step bench bench --json --seconds 0.01
-kill "$(python3 -c 'import json; print(json.load(open("status.out"))["pid"])')"
+kill $daemon
 wait $daemon
+echo $? >run.status
 sync
+echo o >/proc/sysrq-trigger
+sleep 60

@@ -86,12 +86,13 @@ def package_mirror(lab: Stage, rng: random.Random) -> None:
     """Hundreds of files from one server, over kept or fresh connections."""
     site = actors.web_site(lab, rng)
     lab.set_rate(log_uniform(rng, 3, 40))
-    options = [
+    manners: list[list[object]] = [
         ["--rate", f"{whole(rng, 3, 20)}/s", "-H", "Connection: close"],
         ["--parallel", "--parallel-max", rng.randint(3, 12), "-H", "Connection: close"],
         ["--parallel", "--parallel-max", rng.randint(3, 12)],
         [],
-    ][lab.variant % 4]
+    ]
+    options = manners[lab.variant % 4]
     lab.begin()
     for _ in every(rng, log_uniform(rng, 10, 40), 0.5):
         objects = f"{site}/objects/[0-{rng.randint(50, servers.OBJECTS - 1)}]"
@@ -131,7 +132,7 @@ def ftp_backup(lab: Stage, rng: random.Random) -> None:
     servers.ftp(lab.server, port)
     count = whole(rng, 60, 600)
     folder = files_to_back_up(lab, rng, count, whole(rng, 3000, 300_000))
-    options = ["--parallel", "--parallel-max", 4] if lab.variant % 2 else ["--rate", "30/s"]
+    options = ["--parallel", "--parallel-max", "4"] if lab.variant % 2 else ["--rate", "30/s"]
     upload = ["-T", f"{folder}/file[0-{count - 1}]", f"ftp://{lab.server.ip}:{port}/"]
     lab.begin()
     lab.client.run("curl", "-su", f"{USER}:{PASSWORD}", *options, *upload, seconds=100)
@@ -154,7 +155,7 @@ def ssh_automation(lab: Stage, rng: random.Random) -> None:
     port = some_port(rng, 22)
     servers.ssh(lab.server, port)
     fleet = actors.internet(lab, rng, rng.randint(4, 12) if lab.variant % 2 else 1)
-    by_key = ["ssh", "-i", servers.ssh_key(lab.server)]
+    by_key = ["ssh", f"-i{servers.ssh_key(lab.server)}"]
     login = [*rng.choice([by_key, by_key, ["sshpass", "-p", PASSWORD, "ssh"]]), *SSH_OPTIONS]
     lab.begin()
     for _ in every(rng, log_uniform(rng, 0.6, 3) * len(fleet), 0.5):
