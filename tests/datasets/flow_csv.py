@@ -28,7 +28,7 @@ def flow(forward, backward, gaps, first="S", dialect="legacy", **columns):
         row |= _statistics(f"{side}_len", lengths)
     row |= _statistics("len", twice) | _statistics("iat", gaps)
     row |= {
-        "flow_id": "x",
+        "flow_id": "192.0.2.1-192.0.2.2-40000-80-6",
         "src_ip": "192.0.2.1",
         "dst_ip": "192.0.2.2",
         "src_port": 40000,

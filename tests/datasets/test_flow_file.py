@@ -57,6 +57,9 @@ def decimal_commas(text):
         pytest.param(CLEAN.replace("\n", "\n\n,,,\n"), id="empty rows"),
         pytest.param(HEADER + HEADER.join(LINES), id="repeated header"),
         pytest.param(HEADER + "".join(LINES).replace("\n", ",\n"), id="trailing separator"),
+        pytest.param(HEADER.replace("\n", ",\n") + "".join(LINES), id="separator after header"),
+        pytest.param(CLEAN.replace("\n", ",7\n").replace(",7\n", ",\n", 1), id="unnamed index"),
+        pytest.param(CLEAN + "Total" + ",0,99" * 41 + ",\nEnd of file\n", id="footers"),
         pytest.param(CLEAN.rstrip(), id="no last newline"),
         pytest.param(
             "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),

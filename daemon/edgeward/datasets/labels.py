@@ -1,6 +1,7 @@
 """Class names: one for each attack, however a data set or an editor spelled its label."""
 
 import re
+import unicodedata
 
 from edgeward.models.bundle import BENIGN
 
@@ -32,7 +33,8 @@ _SAME_CLASS = {
 
 def class_name(label: str) -> str:
     """`DoS Hulk` and `DoS attacks-Hulk` are both `dos_hulk`. Empty means unlabelled."""
-    name = "_".join(re.findall(r"[^\W_]+", _MOJIBAKE.sub(" ", label).casefold()))
+    plain = unicodedata.normalize("NFKC", _MOJIBAKE.sub(" ", label)).casefold()
+    name = "_".join(re.findall(r"[^\W_]+", plain))
     # The two days of CIC-DDoS2019 differ in the first; 2017 and 2018 in the second.
     name = re.sub(r"^(d?dos)_attacks?_", r"\1_", name.removeprefix("drdos_"))
     return _SAME_CLASS.get(name, name)

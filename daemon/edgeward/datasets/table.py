@@ -26,6 +26,7 @@ _MARKERS = ("similar_http", "inbound")  # only their presence matters
 _SEPARATORS = ",;\t|"
 _JOINT = "\x1f"  # stands between cells once quotes are gone
 _MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-"]
+_TOTALS = ("total", "totals", "grand total", "sum")
 _GROUPED = r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 
 CUT_OFF = "too few or too many cells"
@@ -57,8 +58,7 @@ class Table:
                 break
         else:
             raise UserError(f"{path}: {_why_no_header(above)}")
-        while not self.header[-1].strip():
-            self.header.pop()
+        self._named = max(at for at, cell in enumerate(self.header, 1) if cell.strip())
 
     def __iter__(self) -> Iterator[Block]:
         self.skipped = Counter()
@@ -76,6 +76,7 @@ class Table:
                     line.count(self._separator) == len(self.header) - 1
                     and f"{self._separator}0" in line
                     and '"' not in line
+                    and not line[0].isalpha()
                 ):
                     rows.append(line.replace(self._separator, _JOINT))
                 elif cells := self._row(line, number):
@@ -97,6 +98,11 @@ class Table:
         if not any(map(str.strip, cells)) or line.startswith("#"):
             self.skipped["empty or comment line"] += 1
             return None
+        if cells[0].strip().lower() in _TOTALS or (
+            re.fullmatch(r"\D*", cells[0]) and len(cells) == 1
+        ):
+            self.skipped["footer"] += 1
+            return None
         if not any(cell.strip().isdigit() for cell in cells):
             places = recognise(cells)
             if places == self.places:
@@ -109,7 +115,8 @@ class Table:
                 )
         while len(cells) > len(self.header) and not cells[-1].strip():
             cells.pop()
-        return cells
+        # Columns without a name at the header's end may be mere separators.
+        return cells + [""] * (len(self.header) - len(cells)) * (len(cells) >= self._named)
 
     def _cells(self, line: str) -> list[str]:
         return next(csv.reader([line], delimiter=self._separator, skipinitialspace=True), [])
