@@ -172,6 +172,27 @@ def test_forging_the_resolver_or_a_busy_host_breaks_nothing_else(lab, service, w
     service.stop()
 
 
+@short_form("bridge")
+def test_a_sweep_forged_at_the_internet_leaves_a_browsing_host_online(lab, service, wires):
+    """The host's real connections use the swept port, and must not be taken for the sweep's."""
+    busy, forger = lab.client, lab.add_host("lan")
+    swept = unused_addresses(lab, lab.add_host("wan"), wires.version, "wan")
+    packets = [syn(wires.of(busy), swept[n % 100], 443, 20_000 + n) for n in range(600)]
+    start(service)
+    assert wires.reaches(forger, lab.server)
+    with Forgery(wires, forger, packets, 200) as forgery:
+        while not forgery.finished:
+            assert wires.connection(busy, lab.server, 443).works()
+            time.sleep(0.1)
+    held = eventually(lambda: blocks(service))
+    assert {block["kind"] for block in held} == {"restrict"}
+    lost = {target["host"] for block in held for target in block["targets"]}
+    assert lost <= set(swept)
+    assert len(lost) <= 16
+    assert wires.reaches(busy, lab.server, 443)
+    service.stop()
+
+
 @short_form("routed")
 def test_a_transfer_keeps_its_speed_through_a_spoofed_syn_flood(lab, service, wires, download):
     forger, victim, rng = lab.add_host("lan"), wires.of(lab.server), random.Random(0)
