@@ -1,9 +1,6 @@
 """The daemon's snapshot as Prometheus metrics. Their names and labels are a public interface."""
 
 import hashlib
-import socket
-import socketserver
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -155,43 +152,13 @@ class Exporter(Collector):
         return [family for family in families if family.samples]
 
 
-def serve(host: str, port: int, exporter: Exporter) -> tuple[int, Callable[[], None]]:
-    """Returns the port, and a function that stops the server.
-
-    The library's own server looks its address up in the DNS before it starts, which stalls a
-    gateway whose uplink is down, and it waits for a silent client for ever.
-    """
+def request_handler(snapshot: Callable[[], Snapshot], root: Path) -> type[MetricsHandler]:
     scraped = CollectorRegistry()
-    scraped.register(exporter)
+    scraped.register(Exporter(snapshot, root))
     ProcessCollector(registry=scraped)
 
     class Handler(MetricsHandler):
         registry = scraped
         timeout = 5
 
-    class Server(socketserver.ThreadingTCPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        allow_reuse_address = daemon_threads = True
-        _room = threading.Semaphore(16)
-
-        def verify_request(self, request: Any, client_address: Any) -> bool:
-            return self._room.acquire(blocking=False)
-
-        def finish_request(self, request: Any, client_address: Any) -> None:
-            try:
-                super().finish_request(request, client_address)
-            except ConnectionError:  # the scraper gave up
-                pass
-            finally:
-                self._room.release()
-
-    server = Server((host, port), Handler)
-    # With no timeout an idle daemon never wakes for this; closing the socket wakes it to stop.
-    threading.Thread(target=server.serve_forever, args=(None,), name="metrics", daemon=True).start()
-
-    def stop() -> None:
-        server.socket.shutdown(socket.SHUT_RDWR)
-        server.shutdown()
-        server.server_close()
-
-    return server.server_address[1], stop
+    return Handler

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from edgeward.detect.counters import Counters
     from edgeward.energy.report import Report
     from edgeward.models.bundle import Card
+    from edgeward.service.scrape_server import Handler
 
 
 class MetricsSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -68,17 +70,24 @@ class MetricsServer:
 
     def __enter__(self) -> Self:
         if endpoint := self._settings.endpoint():
-            from edgeward.service.exposition import Exporter, serve
+            from edgeward.service.scrape_server import ScrapeServer
 
             try:
-                self.port, self._stop = serve(*endpoint, Exporter(self._snapshot, self._root))
+                server = ScrapeServer(*endpoint, cache(self._handler))
             except (OSError, UnicodeError) as error:
                 reason = getattr(error, "strerror", None) or "not a host name"
                 raise UserError(
                     f"cannot serve metrics on {self._settings.listen}: {reason}; "
                     "choose another address with --metrics or metrics.listen"
                 ) from error
+            self.port, self._stop = server.server_address[1], server.stop
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop()
+
+    def _handler(self) -> "Handler":
+        # Made at the first scrape: a gateway that is never scraped is spared 4 MB of imports.
+        from edgeward.service.exposition import request_handler
+
+        return request_handler(self._snapshot, self._root)
