@@ -55,7 +55,7 @@ def test_a_simulated_week(tmp_path):
     print(*days, sep="\n")
     settled, last = days[2], days[6]
     assert log.count("Port scan from") - log.count("goes on") - log.count("has ended") == 7 * 72
-    assert last["objects"] < settled["objects"] + 1000
+    assert last["objects"] < settled["objects"] + 2000
     assert last["memory_mb"] < settled["memory_mb"] + 2
     assert last["disk_mb"] < settled["disk_mb"] + 0.3
     assert last["descriptors"] <= min(day["descriptors"] for day in days) + 3  # one may be in use

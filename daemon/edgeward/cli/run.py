@@ -52,7 +52,6 @@ def command(
 
     # First of all, as a reload that arrives while the libraries load would kill us.
     mailbox = Mailbox()
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or onnxruntime reports to its makers
     # The tables fill thinly, and in huge pages one scan would make most of them resident.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
