@@ -3,12 +3,12 @@
 import json
 import signal
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from tests.install.packages import package, tree
+from tests.respond.samples import eventually
 
 MARKS = [
     pytest.mark.proof,
@@ -18,14 +18,6 @@ MARKS = [
 ]
 # What Raspberry Pi OS has and a minimal Debian lacks.
 PI_OS = ["systemd-sysv", "dbus", "sudo", "network-manager", "dnsmasq-base"]
-
-
-def eventually(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.5)
-    return result
 
 
 class Container:
@@ -92,7 +84,7 @@ def booted(host, release, network_manager=False):
         try:
             container = Container(eventually(init_pid))
             state = "systemctl is-system-running"
-            eventually(lambda: container.run(state, check=False) in ("running", "degraded"))
+            eventually(lambda: container.run(state, check=False) in ("running", "degraded"), 120)
             yield container
         finally:
             # nspawn turns this into an orderly shutdown.

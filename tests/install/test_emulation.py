@@ -7,6 +7,7 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -32,12 +33,12 @@ CAPTURES = [
     "attack/syn_flood/stopddos-spoofed.pcap.gz",
     "benign/ndpi/netflix.pcap.gz",
 ]
-COMPARED = {
+TABLES = {
     "flows": "flows captures",
     "legacy": "flows captures --dialect legacy",
     "classify": "classify flows.out --model csv-model",
-    **{f"scan-{name}": f"scan captures --json --model {name}" for name in SHIPPED},
 }
+SCANS = {name: f"scan captures --json --model {name}" for name in SHIPPED}
 # The whole tree is loaded as the initial RAM disk, so it goes without most drivers.
 PACK = r"""
 cd "$1" && find . ! -path './boot/*' ! -path './usr/share/doc/*' ! -path './usr/lib/linux-image*' \
@@ -92,7 +93,7 @@ def share(request, tmp_path_factory, csv_model):
     for capture in CAPTURES:
         shutil.copy(SHARED / "captures" / capture, share / "captures")
     shutil.copytree(csv_model, share / "csv-model")
-    steps = COMPARED | {"scan": "scan captures --html scan.html"}
+    steps = TABLES | SCANS | {"scan": "scan captures --html scan.html"}
     (share / "steps").write_text("".join(f"{name} {words}\n" for name, words in steps.items()))
     emulate(request.param, folder, share)
     return share
@@ -116,8 +117,26 @@ def test_a_live_scan_is_reported_and_blocked(share):
     assert "10.77.1.10" in (share / "ruleset").read_text()
 
 
-@pytest.mark.parametrize("name", COMPARED)
-def test_results_equal_those_on_this_machine(share, name):
-    here = edgeward(*COMPARED[name].split(), cwd=share).stdout
-    assert here
-    assert (share / f"{name}.out").read_text() == here
+@pytest.mark.parametrize("name", TABLES)
+def test_flows_and_predictions_equal_those_on_this_machine(share, name):
+    here = edgeward(*TABLES[name].split(), cwd=share).stdout.splitlines()
+    assert len(here) > 1000
+    assert (share / f"{name}.out").read_text().splitlines() == here
+
+
+def alerts_in(output):
+    """Counts and confidences rest on hashes keyed at start, so they vary on one machine too."""
+    records = map(json.loads, output.splitlines())
+    alerts = [record for record in records if record["event_type"] == "alert"]
+    verdicts = [(a["alert"]["signature_id"], a["src_ip"], a["dest_ip"]) for a in alerts]
+    return verdicts, [datetime.fromisoformat(a["timestamp"]).timestamp() for a in alerts]
+
+
+@pytest.mark.parametrize("model", SCANS)
+def test_alerts_equal_those_on_this_machine(share, model):
+    verdicts, times = alerts_in(edgeward(*SCANS[model].split(), cwd=share).stdout)
+    assert verdicts
+    assert alerts_in((share / f"{model}.out").read_text()) == (
+        verdicts,
+        pytest.approx(times, abs=0.1),
+    )

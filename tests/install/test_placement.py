@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from tests.install.container import MARKS, booted, connects, eventually, scan_ports
+from tests.install.container import MARKS, booted, connects, scan_ports
+from tests.respond.samples import eventually
 from tests.support import ROOT
 
 from edgeward_training.lab.network import Lab
