@@ -1,4 +1,5 @@
 import statistics
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from edgeward.cli import classify
 from edgeward.datasets.dialects import DIALECTS
 from edgeward.datasets.flow_file import FlowFile
 from edgeward.datasets.meanings import Translation, features, matrix
+from edgeward.datasets.metered import for_meter
 from edgeward.flows.columns import HEADERS
+from edgeward.models.bundle import Card
 
 lengths = st.lists(st.integers(0, 1460), max_size=20)
 
@@ -74,10 +77,12 @@ def test_the_two_corrected_versions_share_only_what_means_the_same():
 def test_live_rows_become_what_a_file_of_them_would(tmp_path):
     flows = traffic(12)
     file = FlowFile(write_csv(tmp_path / "a.csv", flows))
-    translation = Translation("legacy", file.features)
-    rows = np.array([[float(row[name]) for name in translation.columns] for row in flows])
-    assert not translation.missing
-    np.testing.assert_equal(translation(rows), matrix(next(iter(file)).features, file.features))
+    card = Card(name="", architecture="", features=file.features, dialect="legacy", classes=())
+    model = for_meter(SimpleNamespace(card=card, score=lambda inputs: inputs))
+    rows = np.array([[row[name] for name in model.card.features] for row in flows], np.float32)
+    expected = matrix(next(iter(file)).features, file.features)
+    np.testing.assert_allclose(model.score(rows), expected, rtol=1e-5)
+    assert for_meter(model) is model
     assert Translation("corrected", ["duration", "first_syn"]).missing == ["first_syn"]
 
 

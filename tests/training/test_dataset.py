@@ -1,7 +1,6 @@
 import random
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -89,17 +88,15 @@ def peak_of_reading(path, rows, per_class):
         file.write(header)
         file.writelines(lines[n % 999].format(n, n % 15) for n in range(rows))
     script = (
-        "import sys, pathlib\n"
+        "import sys, pathlib, time\n"
         "from edgeward_training.dataset import Reading, read_dataset\n"
         f"found = read_dataset([pathlib.Path(sys.argv[1])], Reading(per_class={per_class}))\n"
         "peak = pathlib.Path('/proc/self/status').read_text().split('VmHWM:')[1].split()[0]\n"
-        "print(len(found.rows), found.dropped.total(), int(peak) >> 10)"
+        "print(len(found.rows), found.dropped.total(), int(peak) >> 10, round(time.process_time()))"
     )
-    started = time.monotonic()
     output = subprocess.check_output([sys.executable, "-c", script, path])
-    kept, dropped, peak_mb = map(int, output.split())
-    size_mb, seconds = path.stat().st_size >> 20, time.monotonic() - started
-    print(f"{rows:,} rows, {size_mb} MB: {seconds:.0f} s, peak {peak_mb} MB")
+    kept, dropped, peak_mb, cpu_s = map(int, output.split())
+    print(f"{rows:,} rows, {path.stat().st_size >> 20} MB: {cpu_s} CPU s, peak {peak_mb} MB")
     path.unlink()
     assert (kept, dropped) == (15 * per_class, rows - kept)
     return peak_mb

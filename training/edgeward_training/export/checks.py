@@ -15,7 +15,7 @@ from edgeward_training.rows import Rows
 
 RANGE_ROWS = 2048
 CHECK_ROWS = 20_000
-TRAINING_STEPS = (200, 600)  # of each round of quantization-aware training
+TRAINING_STEPS = (200, 600, 2000)  # of each round of quantization-aware training
 MAX_ONNX_GAP = 1e-3  # in a probability, or as a share of a reconstruction error
 
 

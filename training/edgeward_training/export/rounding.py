@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -76,6 +77,8 @@ def rounded(network: Network, values: Tensor) -> Network:
     tell apart the sizes and times that the classes differ in.
     """
     network = folded(network)
+    if network.settings.architecture == "maxout":
+        _equalise(network, values)
     for stack in _stacks(network):
         for at in reversed(range(len(stack))):
             if isinstance(stack[at], nn.ReLU | nn.Sigmoid | Maxout):
@@ -116,6 +119,25 @@ def train_rounded(student: Network, teacher: Network, values: Tensor, steps: int
     )
     parameters = [*student.body.parameters(), *student.head.parameters()]
     list(descend(parameters, loss_of, len(drawn), settings))
+
+
+def _equalise(network: Network, values: Tensor) -> None:
+    """Gives all maxout units one centre and spread, as a layer's units share their 256 steps.
+
+    A maximum commutes with scaling and shifting, so the network's outputs stay as they were.
+    """
+    linears = [each for each in (*network.body, network.head) if isinstance(each, nn.Linear)]
+    maxout, rank = Maxout(network.settings.rank), network.settings.rank
+    for before, after in pairwise(linears):
+        hidden = maxout(before(values))
+        centre = hidden.quantile(0.5, dim=0)
+        spread = (hidden - centre).abs().quantile(0.99, dim=0)
+        spread = spread.clamp(min=max(float(spread.max()) / 100, 1e-6))
+        before.weight.div_(spread.repeat(rank)[:, None])
+        before.bias.sub_(centre.repeat(rank)).div_(spread.repeat(rank))
+        after.bias.add_(after.weight @ centre)
+        after.weight.mul_(spread)
+        values = (hidden - centre) / spread
 
 
 def _rounded(values: Tensor, scale: Tensor | float) -> Tensor:

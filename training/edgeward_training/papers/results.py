@@ -10,6 +10,7 @@ import click
 import numpy as np
 from tqdm import tqdm
 
+from edgeward.datasets.metered import for_meter
 from edgeward.detect.scorer import Scorer
 from edgeward.models.bundle import BENIGN, Bundle, load_bundle
 from edgeward_training.dataset import ATTACK, Dataset, Reading, attack_or_benign, read_dataset
@@ -78,7 +79,7 @@ def on_captures(results: Sequence[Result], manifest: Path) -> list[dict[str, int
     """What `edgeward scan` finds with each bundle. Never cached, as it follows the detector."""
     captures = read_manifest(manifest)
     bar = tqdm(results, "captures", unit="model")
-    return [tally(judge(Scorer(each.bundle), captures)) for each in bar]
+    return [tally(judge(for_meter(Scorer(each.bundle)), captures)) for each in bar]
 
 
 @cache

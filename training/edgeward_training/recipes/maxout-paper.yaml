@@ -19,8 +19,8 @@ network:
 search:
   optimiser: walrus
   fitness: squared_error
-  population: 4
-  evaluations: 28
+  population: 8
+  evaluations: 56
   max_weights: 50000
   max_steps: 2000
   from_settings: false
