@@ -14,7 +14,7 @@ everywhere = pytest.mark.parametrize(
         ("routed", 6),
         ("nat", 4),
         ("bridge", 4),
-        ("bridge", 6),
+        pytest.param("bridge", 6, marks=pytest.mark.proof),
         pytest.param("routed", 4, marks=pytest.mark.proof),
         pytest.param("nat", 6, marks=pytest.mark.proof),
     ],

@@ -100,7 +100,7 @@ def test_a_password_guesser_is_cut_off_until_its_block_expires(lab, service, wir
     service.stop()
 
 
-@pytest.mark.parametrize("technique", ["-sS", "-sT"])
+@pytest.mark.parametrize("technique", ["-sS", pytest.param("-sT", marks=pytest.mark.proof)])
 @short_form("bridge")
 def test_a_scanner_loses_its_victim_within_two_seconds(lab, service, wires, download, technique):
     elsewhere = lab.add_host("wan")
@@ -137,7 +137,7 @@ def test_an_admin_who_scans_can_log_in_and_undo_it(lab, service, wires):
     service.stop()
 
 
-@pytest.mark.parametrize("attack", ["scan", "flood"])
+@pytest.mark.parametrize("attack", ["scan", pytest.param("flood", marks=pytest.mark.proof)])
 @short_form("nat", 6)
 def test_forging_the_resolver_or_a_busy_host_breaks_nothing_else(lab, service, wires, attack):
     busy, resolver, forger, victim = lab.client, *map(lab.add_host, ("lan", "lan", "wan"))
