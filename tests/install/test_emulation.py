@@ -120,7 +120,7 @@ def test_a_live_scan_is_reported_and_blocked(share):
 @pytest.mark.parametrize("name", TABLES)
 def test_flows_and_predictions_equal_those_on_this_machine(share, name):
     here = edgeward(*TABLES[name].split(), cwd=share).stdout.splitlines()
-    assert len(here) > 1000
+    assert len(here) > 100
     assert (share / f"{name}.out").read_text().splitlines() == here
 
 

@@ -36,7 +36,8 @@ for side in lan:1 wan:2; do
     ip -n "$name" route add default via "$network.1"
 done
 
-printf 'alerts:\n  syslog: udp://127.0.0.1:514\n  apprise: ["json://127.0.0.1:8000"]\n' >/run/config.yaml
+# Apprise can take longer than its time limit to start under emulation; test_service.py covers it.
+printf 'alerts:\n  syslog: udp://127.0.0.1:514\n  webhook: http://127.0.0.1:8000/\n' >/run/config.yaml
 python3 -c '
 from http.server import *
 class Receiver(BaseHTTPRequestHandler):
