@@ -67,7 +67,7 @@ def test_pretraining_rebuilds_rows_and_the_penalty_makes_units_sparse():
     def pretrained(beta):
         settings = SMALL.changed(
             architecture="dsae", activation="sigmoid", depth=1, batch_norm=False, sparsity=0.1
-        ).changed(sparsity_weight=beta, pretrain_epochs=12, learning_rate=0.05)
+        ).changed(sparsity_weight=beta, epochs=50, pretrain_epochs=50, learning_rate=0.05)
         with descent.seeded(0):
             network = Network(settings, FEATURES, 3)
             network.preprocessing.learn(blobs(), 0)

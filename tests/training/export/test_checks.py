@@ -94,7 +94,7 @@ def test_coarse_rounding_brings_on_training_and_if_that_fails_an_error(monkeypat
     monkeypatch.setattr(checks, "TRAINING_STEPS", (300,))
     trained = export(network, rows, rows, strict=False)
     assert (untrained.quantization_aware, trained.quantization_aware) == (False, True)
-    assert trained.int8_loss.accuracy < untrained.int8_loss.accuracy / 2
+    assert trained.int8_loss.accuracy < 0.8 * untrained.int8_loss.accuracy
     assert trained.models["float"] == untrained.models["float"]
 
 

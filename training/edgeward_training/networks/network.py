@@ -55,9 +55,11 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def prepare(self, raw: Matrix) -> Tensor:
-        values: Tensor = self.preprocessing(
-            torch.tensor(raw, dtype=torch.float32, device=self.head.bias.device)
-        )
+        values = self.head.bias.new_empty((len(raw), len(self.preprocessing.mean)))
+        # In blocks, as each step makes a copy.
+        for at in range(0, len(raw), 8 * BLOCK_ROWS):
+            block = slice(at, at + 8 * BLOCK_ROWS)
+            values[block] = self.preprocessing(values.new_tensor(raw[block]))
         return values
 
     @torch.no_grad()

@@ -14,6 +14,7 @@ LARGEST = 1e15
 CLIP = 8.0  # standard deviations
 FOREST_TREES = 24
 FOREST_ROWS = 20_000
+SCALING_CELLS = 60_000_000  # beyond this, means and deviations come from a sample
 
 
 class Preprocessing(nn.Module):
@@ -46,7 +47,8 @@ class Preprocessing(nn.Module):
             for at, split in enumerate(_best_splits(filled, seed)[: len(self.split_at)]):
                 self.split_feature[at], self.split_at[at] = split
         if "standardise" in self.steps:
-            values = self._unscaled(torch.tensor(training.x)).numpy()
+            rows = training.sample(SCALING_CELLS // len(self.mean), seed)
+            values = self._unscaled(torch.tensor(rows.x)).numpy()
             deviation = values.std(axis=0, dtype=np.float64)
             varies = values.max(axis=0) > values.min(axis=0)
             self.mean[:] = torch.from_numpy(values.mean(axis=0, dtype=np.float64))
