@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 from hypothesis import settings
-
 from tests.support import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

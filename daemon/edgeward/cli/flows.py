@@ -2,16 +2,14 @@
 
 import os
 import signal
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
 from edgeward.errors import UserError
+from edgeward.output import replacing
 
 if TYPE_CHECKING:
     from edgeward.flows.conversion import Conversion
@@ -67,7 +65,7 @@ def command(
     if sequence:
         sequence.refuse_to_overwrite(output)
     live = not sequence or sequence.streamed
-    with _opened(output, in_place=live) as file:
+    with replacing(output) as file:
         conversion = Conversion(file, dialect, max_flows, live=live, copies=len(interfaces) > 1)
         if not sequence:
             _meter_live(conversion, interfaces, expression)
@@ -101,23 +99,3 @@ def _meter_live(conversion: "Conversion", interfaces: tuple[str, ...], expressio
             conversion.advance(settled_us)
     if capture.dropped:
         click.echo(f"edgeward: the kernel dropped {capture.dropped:,} packets", err=True)
-
-
-@contextmanager
-def _opened(output: Path, in_place: bool) -> Iterator[BinaryIO]:
-    """An existing file is replaced only by a whole result, unless rows are wanted as they come."""
-    if output == Path("-"):
-        yield sys.stdout.buffer
-        return
-    in_place = (in_place and not output.exists()) or (output.exists() and not output.is_file())
-    draft = output if in_place else output.resolve().with_name(f"{output.name}.{os.getpid()}.part")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        if not in_place:
-            draft.replace(output.resolve())
-    except OSError as error:
-        raise UserError(f"cannot write {output}: {error.strerror or error}") from error
-    finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)

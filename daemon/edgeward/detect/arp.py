@@ -46,7 +46,7 @@ class ArpWatch:
     def __init__(self) -> None:
         self._stations: OrderedDict[int, Station] = OrderedDict()  # by MAC address
         self._owners: OrderedDict[int, dict[int, int]] = OrderedDict()  # address -> MAC -> when
-        self._asked: OrderedDict[int, int] = OrderedDict()  # address -> when
+        self._asked: OrderedDict[int, int] = OrderedDict()  # asker and address -> when
         self._sighted_us: dict[tuple[str, int], int] = {}
 
     def examine(self, packets: NDArray[np.void]) -> Iterator[tuple[int, Alert]]:
@@ -61,7 +61,7 @@ class ArpWatch:
             sighting = None
             if operation == REQUEST and sender != target:
                 station.address = station.address or sender
-                _remember(self._asked, target, now_us, MAX_ADDRESSES)
+                _remember(self._asked, sender << 32 | target, now_us, MAX_ADDRESSES)
                 if self._seeks_many(station, target, now_us):
                     sighting = "host_sweep"
             if sender and self._lies(station, mac, operation, sender, target, now_us):
@@ -93,7 +93,7 @@ class ArpWatch:
         if len(owners) > 4:
             del owners[min(owners, key=owners.__getitem__)]
         rival_us = max((when for other, when in owners.items() if other != mac), default=None)
-        unasked = now_us - self._asked.get(sender, -1 << 62) > ANSWER_WITHIN_US
+        unasked = now_us - self._asked.get(target << 32 | sender, -1 << 62) > ANSWER_WITHIN_US
         if operation == REPLY and sender != target:
             suspect = unasked
             contested = rival_us is not None and now_us - rival_us < OWNED_FOR_US
@@ -154,7 +154,7 @@ def _spoofing(station: Station, mac: int, now_us: int, interface: int) -> Alert:
     taken = list(dict.fromkeys(claim.address for claim in claims))
     seconds = max((now_us - claims[0].time_us) / 1e6, 1)
     reason = (
-        f"{mac_text(mac)} claimed to be {' and '.join(map(_text, taken[:3]))}, unasked, "
+        f"{mac_text(mac)} claimed to be {', '.join(map(_text, taken[:3]))}, unasked, "
         f"{len(claims)} times in {seconds:.0f} s"
     )
     if any(claim.contested for claim in claims):

@@ -31,6 +31,10 @@ CLASSES = {
         1047811, "Botnet scanning", "A Network Trojan was detected", 1, "T1595.001"
     ),
     "arp_spoofing": AttackClass(1047812, "ARP spoofing", "Misc Attack", 1, "T1557.002"),
+    "botnet_c2": AttackClass(
+        1047814, "Botnet beacon", "Malware Command and Control Activity Detected", 1, "T1071"
+    ),
+    "tunnel": AttackClass(1047815, "Covert tunnel", "Potentially Bad Traffic", 2, "T1572"),
     "anomaly": AttackClass(1047813, "Unusual behaviour", "Potentially Bad Traffic", 3, ""),
 }
 

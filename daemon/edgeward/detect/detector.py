@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeward.capture.batch import Batch
+from edgeward.datasets.metered import for_meter
 from edgeward.detect.arp import ArpWatch
 from edgeward.detect.counters import Counters
 from edgeward.detect.devices import Devices
@@ -67,7 +68,7 @@ class Detector:
     @staticmethod
     def check(scorer: Model) -> None:
         """Refuses a model whose inputs the meter cannot give."""
-        card = scorer.card
+        card = for_meter(scorer).card
         if card.dialect not in HEADERS:
             raise UserError(
                 f"the model {card.name} was trained on flows of the {card.dialect!r} dialect, which "
@@ -81,8 +82,9 @@ class Detector:
 
     def reconfigure(self, scorer: Model, settings: DetectionSettings) -> None:
         """Keeps flows and incidents, unless the new model needs them cut or named differently."""
-        card = scorer.card
         self.check(scorer)
+        scorer = for_meter(scorer)
+        card = scorer.card
         verdicts = Verdicts(card)
         metering = ("young" if card.young_flows else "finished", card.dialect, settings.max_flows)
         evidence = Evidence(card.classes, card.thresholds, verdicts.context_names, self.devices)

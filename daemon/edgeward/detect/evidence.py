@@ -18,6 +18,7 @@ FAMILIES = {
     "flood": ("dst_hi", "dst_lo", "ip_protocol"),
     "service": ("dst_hi", "dst_lo", "dst_port"),
     "login": ("src_hi", "src_lo", "dst_hi", "dst_lo"),
+    "covert": ("src_hi", "src_lo"),
     "other": ("dst_hi", "dst_lo"),
 }
 FAMILY_OF = {
@@ -26,9 +27,10 @@ FAMILY_OF = {
     **dict.fromkeys(("syn_flood", "udp_flood", "icmp_flood", "ddos_reflection"), "flood"),
     **dict.fromkeys(("http_flood", "slow_http", "mqtt_dos"), "service"),
     "brute_force": "login",
+    **dict.fromkeys(("botnet_c2", "tunnel"), "covert"),
 }
 # A flood of many ports is also a scan, and a scan of many hosts is also a sweep.
-OVERLAPPING = ("ports", "hosts", "flood", "service")
+OVERLAPPING = {"ports", "hosts", "flood", "service"}
 
 # A row counts with its log-odds, up to this, so that no single flow can raise an alert.
 MAX_ROW_EVIDENCE = 5.0
@@ -120,10 +122,13 @@ class Evidence:
             return []
         suspicion = self._suspicions.pop(key, None) or Incident(self.classes, self._context_names)
         suspicion.add(rows, evidence, time_us)
-        if suspicion.evidence < self.needed or self._is_explained(suspicion, key[0]):
+        habit = min(2 * self._devices.tolerance(_source(suspicion), key[0]), 4 * self.needed)
+        if suspicion.evidence < max(self.needed, habit):
             self._suspicions[key] = suspicion
             if len(self._suspicions) > MAX_SUSPICIONS:
                 del self._suspicions[next(iter(self._suspicions))]
+            return []
+        if any(_overlap(suspicion, key[0], other, k[0]) for k, other in self.incidents.items()):
             return []
         alerts = []
         if len(self.incidents) >= MAX_INCIDENTS:
@@ -133,22 +138,6 @@ class Evidence:
         suspicion.number = incident_number(key, time_us)
         self.incidents[key] = suspicion
         return alerts + self._tell(suspicion, "start", time_us)
-
-    def _is_explained(self, suspicion: Incident, family: str) -> bool:
-        """Whether it is the device's habit, or another face of an incident that is going on."""
-        source, flow = _source(suspicion), suspicion.latest
-        if suspicion.evidence < min(2 * self._devices.tolerance(source, family), 4 * self.needed):
-            return True
-        return family in OVERLAPPING and any(
-            other_family in OVERLAPPING
-            and other_family != family
-            and suspicion.seen_us - other.seen_us < 3_000_000
-            and suspicion.evidence < other.evidence
-            and source == _source(other)
-            and flow["ip_protocol"] == other.latest["ip_protocol"]
-            and ((int(flow["dst_hi"]), int(flow["dst_lo"])) in other.victims or family == "hosts")
-            for (other_family, _), other in self.incidents.items()
-        )
 
     def _end(self, key: Key, time_us: int) -> list[Alert]:
         return self._tell(self.incidents.pop(key), "end", time_us)
@@ -162,6 +151,21 @@ class Evidence:
             return []
         incident.told, incident.told_us = state, time_us
         return [alert]
+
+
+def _overlap(new: Incident, family: str, other: Incident, other_family: str) -> bool:
+    """Whether a suspicion is just another face of an incident that is going on."""
+    if new.seen_us - other.seen_us > 3_000_000:
+        return False
+    same_victim = (int(new.latest["dst_hi"]), int(new.latest["dst_lo"])) in other.victims
+    if family == other_family:  # a distributed flood brings other protocols with it
+        return family == "flood" and same_victim and other.distributed
+    return (
+        {family, other_family} <= OVERLAPPING
+        and _source(new) == _source(other)
+        and new.latest["ip_protocol"] == other.latest["ip_protocol"]
+        and (same_victim or family == "hosts")
+    )
 
 
 def _source(incident: Incident) -> Address:

@@ -150,7 +150,6 @@ class Incident:
             protocol=protocol,
             src_port=int(flow[ports[0]]),
             dest_port=int(flow[ports[1]]),
-            distributed=self.distributed,
         )
         return Alert(
             incident_id=self.number,
@@ -174,7 +173,7 @@ class Incident:
             victim_count=facts.victims,
             port_count=facts.ports,
             verified=tuple(address_text(*address) for address in verified),
-            distributed=facts.distributed,
+            distributed=self.distributed,
             flows=facts.flows,
             packets_to_victim=volume[0],
             packets_from_victim=volume[1],

@@ -30,7 +30,6 @@ class Facts:
     protocol: int
     src_port: int
     dest_port: int
-    distributed: bool
 
 
 def explain(attack_class: str, facts: Facts, context: Mapping[str, float]) -> str:
@@ -46,7 +45,9 @@ def explain(attack_class: str, facts: Facts, context: Mapping[str, float]) -> st
 
     protocol = PROTOCOL_NAMES.get(facts.protocol, f"protocol {facts.protocol}")
     port = f"port {facts.dest_port}" if facts.ports == 1 else _count(facts.ports, "port")
-    place = f"{protocol} {port}" if facts.ports else protocol
+    place = f"{protocol} {port}" if facts.ports == 1 else protocol
+    if facts.ports > 1:
+        place = _count(facts.ports, f"{protocol} port")
     unanswered = f"{facts.unanswered:.0%} unanswered or refused"
     senders = f" from {_count(facts.attackers, 'source')}" if facts.attackers > 1 else ""
     match attack_class:
@@ -60,7 +61,8 @@ def explain(attack_class: str, facts: Facts, context: Mapping[str, float]) -> st
             scope = "pair" if facts.attackers == 1 else "service" if facts.ports == 1 else "target"
             packets = amount(facts.packets, f"{scope}_packets_200s", "packet")
             if attack_class == "ddos_reflection":
-                return f"{packets}{senders} that nobody asked for, from {protocol} port {facts.src_port}"
+                origin = f" port {facts.src_port}" if facts.protocol in (TCP, UDP) else ""
+                return f"{packets}{senders} that nobody asked for, from {protocol}{origin}"
             return f"{packets}{senders} to {place}, {unanswered}"
         case "slow_http" if context:
             held = _count(max(round(context["service_open"]), 1), "connection")

@@ -15,7 +15,7 @@ Column = NDArray[np.floating[Any]]
 SUPPORT_FEATURES = (
     *("opens_with_reply", "pair_peers_200s", "sweep_peers_200s", "target_packets_20s"),
     *("service_flows_20s", "service_packets_20s", "service_open"),
-    *("channel_flows_200s", "channel_denials"),
+    *("channel_flows_200s", "channel_denials", "channel_packets_200s"),
 )
 
 
@@ -34,4 +34,8 @@ def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]
             return row["service_open"] >= 30
         case "brute_force":
             return (row["channel_flows_200s"] >= 3.5) | (row["channel_denials"] >= 4.5)
+        case "botnet_c2":
+            return row["channel_flows_200s"] >= 8
+        case "tunnel":
+            return row["channel_packets_200s"] >= 50
     return np.ones(len(asking), np.bool_)

@@ -29,7 +29,7 @@ def is_check(capture: Capture) -> bool:
     """Whether a capture is kept for calibration and thresholds. It is nobody's background."""
     drawn = zlib.crc32(f"{capture.group} {capture.path.name}".encode()) / 2**32 < CHECK_SHARE
     # Public attacks are too few to spare.
-    return drawn and (capture.label == BENIGN or not capture.credit)
+    return drawn and (capture.label == BENIGN or capture.lab)
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,25 @@ class Examples:
     origin: NDArray[np.intp]  # the capture that each row's mixture was built around
     fold: NDArray[np.intp]  # of every public capture in the mixture, or EVERY_FOLD if it has none
 
-    def split(self, held_out: int | None, without: str = "") -> tuple[Rows, Rows]:
-        """Training and check rows, with nothing of one fold or of one class's captures."""
-        usable = np.array([capture.label != without for capture in self.captures])[self.origin]
-        usable &= self.fold != held_out
+    def split(self, held_out: int | None) -> tuple[Rows, Rows]:
+        """Training and check rows, with nothing of one fold."""
+        usable = self.fold != held_out
         check = np.array(list(map(is_check, self.captures)))[self.origin]
+        if len(np.unique(self.y[usable & check])) < 2:  # too few captures: spare rows instead
+            check = np.arange(len(self.y)) % 10 == 0
         return self.rows(usable & ~check), self.rows(usable & check)
+
+    def lab_split(self) -> tuple[Rows, Rows]:
+        """Training and check rows with no public capture in them."""
+        check = np.array(list(map(is_check, self.captures)))[self.origin]
+        lab = self.fold == EVERY_FOLD
+        return self.rows(lab & ~check), self.rows(lab & check)
 
     def rows(self, chosen: NDArray[np.bool_]) -> Rows:
         """Classes weigh the same, and a source by the square root of its number of rows."""
         y, origin = self.y[chosen], self.origin[chosen]
         groups = np.unique([capture.group for capture in self.captures], return_inverse=True)[1]
-        public = np.array([bool(capture.credit) for capture in self.captures])[origin]
+        public = np.array([not capture.lab for capture in self.captures])[origin]
         source = groups[origin] * len(self.classes) + y
         weight = np.bincount(source)[source] ** -0.5
         attacks = max(len(np.unique(y)) - 1, 1)
@@ -76,8 +83,8 @@ def make_examples(
     """`effort` scales the number of mixtures."""
     usable = [c for c in captures if c.label in classes and c.tier != "hard" and len(c.packets)]
     benign = [c for c in usable if c.label == BENIGN and not is_check(c)]
-    own = [c for c in benign if not c.credit]
-    public = [[c for c in benign if c.credit and c.fold == fold] for fold in range(FOLDS)]
+    own = [c for c in benign if c.lab]
+    public = [[c for c in benign if not c.lab and c.fold == fold] for fold in range(FOLDS)]
     columns = tuple(dict.fromkeys((*features, *SUPPORT_FEATURES, "talked")))
     takes = Counter(capture.label for capture in usable)
     parts = []
@@ -85,9 +92,9 @@ def make_examples(
         rng = np.random.default_rng([seed, zlib.crc32(capture.path.name.encode()), origin])
         mix = mixtures.benign_mixture if capture.label == BENIGN else mixtures.attack_mixture
         for turn in range(1 + round(effort * _variations(capture, takes[capture.label]))):
-            fold, others = capture.fold if capture.credit else EVERY_FOLD, own
+            fold, others = EVERY_FOLD if capture.lab else capture.fold, own
             if turn and rng.random() < 0.7:
-                fold = capture.fold if capture.credit else int(rng.integers(FOLDS))
+                fold = int(rng.integers(FOLDS)) if capture.lab else capture.fold
                 others = public[fold] or own
             x, y = _rows(mix(capture, others, rng, turn == 0), capture, columns, classes, rng)
             parts.append((x[:, : len(features)], y, np.full(len(y), origin), np.full(len(y), fold)))
@@ -99,7 +106,7 @@ def _variations(capture: Capture, takes: int) -> float:
     if capture.label != BENIGN:
         return min(max(360 / takes, 12), 40)
     # A capture of a few packets has little to vary.
-    return 12 if not capture.credit else 8 if len(capture.packets) > 500 else 2
+    return 12 if capture.lab else 8 if len(capture.packets) > 500 else 2
 
 
 def _rows(

@@ -67,7 +67,8 @@ class Capture:
     victims: Parties = Parties(anyone=True)
     pure: bool = True  # it holds nothing but what its label says
     flows: int = 0
-    credit: str = ""  # where a public capture came from; empty for the lab's and the user's own
+    credit: str = ""  # where a public capture came from
+    lab: bool = False  # trained on in every fold, as the lab is tested on fresh recordings
 
     @cached_property
     def packets(self) -> Packets:

@@ -30,8 +30,8 @@ RATES = {
 STREAM_RATES = (2000, 500_000)
 # For the rest, how much longer they may take.
 STRETCH = {
-    "http_flood": (0.3, 8),
-    "mqtt_dos": (0.2, 3),
+    "http_flood": (0.3, 2.5),
+    "mqtt_dos": (0.2, 2),
     "slow_http": (0.4, 2.5),
     "brute_force": (0.1, 5),
 }
@@ -80,7 +80,11 @@ def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
         rate = len(attack) / max(np.ptp(attack["time_us"]) / 1e6, 1e-3)
         vary.retime(packets, rate / log_uniform(rng, *(STREAM_RATES if stream else RATES[label])))
 
-    if label in ("host_sweep", "syn_flood", "udp_flood") and port and rng.random() < 0.5:
+    # Without its payloads, guessing can be told from polling only at a login port.
+    headers_only = label in STRETCH and rng.random() < 0.15
+    if headers_only and (label != "brute_force" or port in (21, 22, 23)):
+        packets["hint"] = 0
+    elif label in ("host_sweep", "syn_flood", "udp_flood") and port and rng.random() < 0.5:
         vary.move_port(packets, port, rng.choice([rng.choice(USUAL_PORTS), rng.integers(1, 65536)]))
     elif label in STRETCH and rng.random() < 0.2:
         vary.move_port(packets, port, int(rng.integers(1, 32768)))
@@ -100,8 +104,6 @@ def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
     if label in ("host_sweep", "port_scan", "udp_flood") and rng.random() < 0.3:
         datagrams = sent & np.isin(packets["protocol"], (UDP, ICMP))
         packets["payload"][datagrams] = rng.choice([0, round(log_uniform(rng, 1, 300))])
-    if label in STRETCH and rng.random() < 0.15:  # a capture of headers alone
-        packets["hint"] = 0
 
     keep = np.ones(len(packets), np.bool_)
     if rng.random() < (0.35 if label in RATES else 0.08):  # one direction only

@@ -33,6 +33,8 @@ def _hping(cast: Parties, rng: random.Random, options: str) -> None:
 def _crowd(lab: Stage, rng: random.Random, sources: int, layers: list[Packet]) -> None:
     """Sends each of `layers` to the client, from one of many addresses that the server owns."""
     crowd = dead(lab, rng, sources)
+    # Otherwise it asks for its router from one of the silent addresses, and misses the answer.
+    lab.server.sysctl({"net.ipv4.conf.all.arp_announce": 2})
     wholes = (
         IP(src=rng.choice(crowd), dst=lab.client.ip, id=rng.getrandbits(16)) / layer
         for layer in layers

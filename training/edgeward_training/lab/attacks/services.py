@@ -152,9 +152,9 @@ def medusa_and_ncrack(lab: Stage, rng: random.Random) -> None:
 
 @scene("brute_force", variants=4, seconds=(6, 20), max_packets=6000)
 def hydra_web(lab: Stage, rng: random.Random) -> None:
-    """hydra against basic authentication and a login form."""
+    """hydra against basic authentication, and against a form that answers every guess with 200."""
     cast, site = _web(lab, rng, tls=0)
-    form = "http-post-form /login:user=^USER^&password=^PASS^:1=:S=Welcome"
+    form = "http-post-form /upload:user=^USER^&password=^PASS^:F=Stored"
     guesses = f"-l {servers.USER} -P {_wrong_passwords(lab, rng)} -t {rng.choice([1, 4, 16])}"
     where = f"-s {site.rpartition(':')[2]} {cast.target} {form if lab.variant % 2 else 'http-get /private'}"
     cast.run(f"env -C {lab.folder} hydra -I {guesses} {where}")

@@ -1,0 +1,68 @@
+"""A day in a house, merged from benign captures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from edgeward.flows.packets import ARP, IPV4_MAPPED, is_private
+from edgeward_training.traffic import variation as vary
+from edgeward_training.traffic.manifest import Capture, Packets
+
+DAY_US = 86_400_000_000
+PUBLIC_DEVICES, LAB_DEVICES = 24, 12
+PAUSE_US = 240e6  # on average, between one capture and a device's next
+MAX_DEVICE_PACKETS = 60_000
+
+
+def household(public: Sequence[Capture], lab: Sequence[Capture], rng: Generator) -> Packets:
+    """Every capture is played at least once; public ones repeat all day, as gadgets do."""
+    parts = []
+    for device in range(PUBLIC_DEVICES + LAB_DEVICES):
+        gadget = device < PUBLIC_DEVICES
+        own = lab[device - PUBLIC_DEVICES :: LAB_DEVICES]
+        if gadget:
+            own = public[device % len(public) :: PUBLIC_DEVICES]
+        plays = [_moved_in(c.packets, device) for c in own if len(c.packets)]
+        busy_us = sum(int(play["time_us"][-1]) + PAUSE_US for play in plays) or DAY_US
+        rounds = min(DAY_US // busy_us, MAX_DEVICE_PACKETS // max(sum(map(len, plays)), 1))
+        plays *= max(int(rounds), 1) if gadget else 1
+        lengths = np.array([play["time_us"][-1] for play in plays])
+        pauses = rng.dirichlet(np.ones(len(plays) + 1)) * max(DAY_US - lengths.sum(), 0)
+        for play, start_us in zip(plays, (pauses[:-1] + lengths).cumsum() - lengths, strict=True):
+            parts.append(play.copy())
+            vary.retime(parts[-1], start_us=start_us)
+    return vary.merged(parts)
+
+
+def _moved_in(packets: Packets, device: int) -> Packets:
+    """The capture's main host becomes 10.device.0.1, and its neighbours move in beside it."""
+    packets = vary.from_zero(packets, longest_gap_s=300)
+    home = IPV4_MAPPED | 10 << 24 | device << 16
+    inside = is_private(packets["src_hi"], packets["src_lo"]) & (packets["src_hi"] == 0)
+    main = vary.busiest(packets[inside], "src") if inside.any() else (0, 0)
+    for end, arp_field in zip(vary.ENDS, ("sequence", "acknowledged"), strict=True):
+        hi, lo = packets[f"{end}_hi"], packets[f"{end}_lo"]
+        local = is_private(hi, lo) & (hi == 0)
+        lo[local] = np.where(lo == main[1], home | 1, lo & 0xFFFF | home | 0x8000)[local]
+        arp = packets["kind"] == ARP
+        packets[arp_field][arp] = lo[arp]
+    # Captures of different networks would otherwise seem to fight over one address.
+    packets["src_mac"] = packets["src_lo"] & 0xFFFFFFFF | 2 << 40
+    return packets
+
+
+def among(attack: Capture, backgrounds: Sequence[Capture], rng: Generator) -> Packets:
+    """The attack, while its attacker, its victim and four other devices go about their business."""
+    packets = vary.from_zero(attack.packets)
+    sent = attack.packets[attack.attack()]
+    parts = [packets]
+    for number in range(6):
+        capture = backgrounds[rng.integers(len(backgrounds))]
+        background = _moved_in(capture.packets[capture.packets["kind"] != ARP], 200 + number)
+        if number < 2 and len(sent):
+            device = (0, IPV4_MAPPED | 10 << 24 | 200 + number << 16 | 1)
+            vary.rename(background, device, vary.busiest(sent, vary.ENDS[number]))
+        vary.retime(background, start_us=-rng.uniform(0, 1) * background["time_us"][-1])
+        parts.append(background)
+    return vary.from_zero(vary.merged(parts))

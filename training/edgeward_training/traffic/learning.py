@@ -1,0 +1,96 @@
+"""From example rows to a detector's model: the fit, the int8 export and the alert threshold."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgeward.detect.scorer import Graph
+from edgeward.doctor.known_scores import write_known_scores
+from edgeward.models.bundle import BENIGN, Bundle, Card
+from edgeward_training.export.bundling import choose_thresholds, write_bundle
+from edgeward_training.export.checks import export
+from edgeward_training.fitting import fit
+from edgeward_training.networks.network import Network
+from edgeward_training.recipe import Recipe, load_recipe
+from edgeward_training.rows import Rows
+from edgeward_training.settings import Settings
+from edgeward_training.traffic.examples import Examples, is_check
+from edgeward_training.traffic.manifest import Capture
+from edgeward_training.traffic.scoring import judge
+
+# A row is a suspect from this probability, and an alert needs one of these sums of log-odds.
+SUSPECT = 0.9
+EVIDENCE_CHOICES = (15.0, 20.0, 30.0, 45.0)
+
+
+def capture_recipe(architecture: str) -> Recipe:
+    return load_recipe(str(Path(__file__).parent / "recipes" / f"{architecture}.yaml"))
+
+
+class Learned(Graph):
+    """A fitted network's int8 graph with its card, which is all that a detector needs."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        split: tuple[Rows, Rows],
+        features: Sequence[str],
+        classes: Sequence[str],
+        seed: int = 0,
+        start: Network | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.fitted = fit(settings, *split, len(classes), seed=seed, start=start, progress=progress)
+        self.exported = export(self.fitted.network, *split, seed=seed)
+        super().__init__(self.exported.models["int8"])
+        strange = choose_thresholds(self.exported, split[1], classes).get("anomaly", 1e30)
+        self.card = Card(
+            name=settings.architecture,
+            architecture=settings.architecture,
+            features=tuple(features),
+            dialect="corrected",
+            young_flows=True,
+            classes=tuple(classes),
+            thresholds={"suspect": SUSPECT, "evidence": EVIDENCE_CHOICES[0], "anomaly": strange},
+        )
+
+    def write(self, folder: Path, **card: Any) -> Bundle:
+        bundle = write_bundle(
+            folder, self.fitted.network, self.exported, replace(self.card, **card)
+        )
+        write_known_scores(folder)
+        return bundle
+
+
+def set_evidence(model: Any, evidence: float) -> None:
+    model.card = replace(model.card, thresholds=model.card.thresholds | {"evidence": evidence})
+
+
+def choose_evidence(model: Any, examples: Examples, held_out: int | None) -> float:
+    """Sets the threshold with the fewest mistakes on the check captures; the lowest of equals."""
+    checks = [c for c in examples.captures if is_check(c) and (c.lab or c.fold != held_out)]
+    mistakes = []
+    for evidence in EVIDENCE_CHOICES:
+        set_evidence(model, evidence)
+        outcomes = judge(model, checks)
+        mistakes.append(sum(bool(o.alerts) == (o.capture.label == BENIGN) for o in outcomes))
+        # A capture that is silent now stays silent at a higher threshold.
+        silent = [o for o in outcomes if not o.alerts]
+        checks = [o.capture for o in outcomes if o.alerts]
+        checks += [o.capture for o in silent if o.capture.label != BENIGN]
+    best = EVIDENCE_CHOICES[int(np.argmin(mistakes))]
+    set_evidence(model, best)
+    return best
+
+
+def credits_of(captures: Sequence[Capture]) -> tuple[str, ...]:
+    own = sum(not capture.credit and not capture.lab for capture in captures)
+    lab = sum(capture.lab for capture in captures)
+    return (
+        *sorted({capture.credit for capture in captures} - {""}, key=str.lower),
+        *[f"{lab} recordings from Edgeward's lab"] * bool(lab),
+        *[f"{own} captures with no source given"] * bool(own),
+    )
