@@ -3,10 +3,9 @@
 import time
 from dataclasses import replace
 
-from edgeward.respond.eve import eve_record
-
 from edgeward.detect.events import Alert, Notice
 from edgeward.respond.entries import Entry, Incident
+from edgeward.respond.eve import eve_record
 
 T0_US = 1_798_761_600_000_000  # 2027-01-01 00:00 UTC
 SCAN = Alert(

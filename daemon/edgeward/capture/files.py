@@ -144,7 +144,7 @@ class CaptureFile:
 
     def _walk(self, data: NDArray[np.uint8], at: int) -> int:
         if self._pcap:
-            return self._indexer.pcap(data, at, *self._pcap)
+            return int(self._indexer.pcap(data, at, *self._pcap))
         head = data[at : at + 12].tobytes()
         if len(head) < 12:
             return at

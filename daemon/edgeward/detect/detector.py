@@ -71,7 +71,7 @@ class Detector:
         card = for_meter(scorer).card
         if card.dialect not in HEADERS:
             raise UserError(
-                f"the model {card.name} was trained on flows of the {card.dialect!r} dialect, which "
+                f"the model {card.name} knows flows of the {card.dialect!r} dialect, which "
                 "the meter does not make; it can only be used with `edgeward classify`"
             )
         known = ALL_FEATURES if card.young_flows else FLOW_FEATURES + KEY_FEATURES

@@ -108,8 +108,11 @@ class Devices:
         if not len(rows):
             return
         keys = np.stack(
-            [subjects["src_hi"][rows], subjects["src_lo"][rows]]
-            + [(subjects["time_us"][rows] // MINUTE_US).astype(np.uint64)]
+            [
+                subjects["src_hi"][rows],
+                subjects["src_lo"][rows],
+                (subjects["time_us"][rows] // MINUTE_US).astype(np.uint64),
+            ]
         )
         order = np.lexsort((errors[rows], *keys))
         keys, rows = keys[:, order], rows[order]

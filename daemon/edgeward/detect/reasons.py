@@ -69,8 +69,8 @@ def explain(attack_class: str, facts: Facts, context: Mapping[str, float]) -> st
             return f"about {held}{senders} held open to {port} with hardly any data"
         case "http_flood" | "mqtt_dos":
             connections = amount(facts.flows, "service_flows_200s", "connection")
-            packets = max(facts.packets, round(context.get("service_packets_200s", 0)))
-            return f"{connections}{senders} to {port}, with {_count(packets, 'packet')}"
+            sent = max(facts.packets, round(context.get("service_packets_200s", 0)))
+            return f"{connections}{senders} to {port}, with {_count(sent, 'packet')}"
         case "brute_force":
             connections = amount(facts.flows, "channel_flows_200s", "connection")
             denials = round(context.get("channel_denials", 0))

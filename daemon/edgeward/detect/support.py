@@ -20,7 +20,7 @@ SUPPORT_FEATURES = (
 
 
 def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]:
-    asking = row["opens_with_reply"] == 0
+    asking: NDArray[np.bool_] = row["opens_with_reply"] == 0
     match attack_class:
         case "port_scan":
             return asking & (row["pair_peers_200s"] >= 9.5)

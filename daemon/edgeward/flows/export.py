@@ -94,4 +94,4 @@ def _ranks_higher(subjects: NDArray[np.void]) -> NDArray[np.bool_]:
     src_hi, src_lo, dst_hi, dst_lo = (
         subjects[name] ^ signs for name in ("src_hi", "src_lo", "dst_hi", "dst_lo")
     )
-    return np.where(src_hi == dst_hi, src_lo > dst_lo, src_hi > dst_hi)
+    return np.asarray(np.where(src_hi == dst_hi, src_lo > dst_lo, src_hi > dst_hi))

@@ -77,7 +77,7 @@ class Meter:
         self.timers = purpose != "export"
         self.detecting = purpose in ("finished", "young")
         self.table = FlowTable(capacity)
-        self.context = Context() if self.young else None
+        self.context: Any = Context() if self.young else None
         self.ages = np.array([*(YOUNG_AGES_US if self.young else ()), FLOW_TIMEOUT], np.int64)
         self.scratch = np.zeros(len(ALL_FEATURES))
         self.room = rows

@@ -74,4 +74,4 @@ def skipped_text(counts: dict[str, int]) -> str:
 def is_private(hi: NDArray[np.uint64], lo: NDArray[np.uint64]) -> NDArray[np.bool_]:
     """RFC 1918 addresses, and IPv6's unique local ones."""
     ipv4 = (lo >> 24 == 0xFFFF0A) | (lo >> 20 == 0xFFFFAC1) | (lo >> 16 == 0xFFFFC0A8)
-    return np.where(hi == 0, ipv4, hi >> 57 == 0x7E)
+    return np.asarray(np.where(hi == 0, ipv4, hi >> 57 == 0x7E))

@@ -37,7 +37,7 @@ class FlowTable:
         destination = mix(mix(self.seed + key.dst_port, key.dst_hi), key.dst_lo)
         return source + destination + key.protocol
 
-    def find(self, key: Key, hashed: int) -> int:
+    def find(self, key: Key, hashed: int) -> Any:
         at = hashed & self.mask
         while self.index[at]:
             if self.index[at] >> 32 == hashed:

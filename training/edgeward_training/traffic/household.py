@@ -58,7 +58,7 @@ def among(attack: Capture, backgrounds: Sequence[Capture], rng: Generator) -> Pa
     sent = attack.packets[attack.attack()]
     parts = [packets]
     for number in range(6):
-        capture = backgrounds[rng.integers(len(backgrounds))]
+        capture = backgrounds[int(rng.integers(len(backgrounds)))]
         background = _moved_in(capture.packets[capture.packets["kind"] != ARP], 200 + number)
         if number < 2 and len(sent):
             device = (0, IPV4_MAPPED | 10 << 24 | 200 + number << 16 | 1)

@@ -113,7 +113,7 @@ def read_manifest(path: Path) -> list[Capture]:
         lines = path.read_text("utf-8-sig", errors="replace").splitlines(keepends=True)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
-    for above, line in enumerate(lines[:20]):
+    for above, line in enumerate(lines[:20]):  # noqa: B007
         separator = max(",;\t|", key=line.count)
         header = [_word(name) for name in next(csv.reader([line], delimiter=separator), [])]
         if {"path", "label"} <= set(header):

@@ -45,7 +45,7 @@ def attack_mixture(
     packets, sent = vary.from_zero(capture.packets), capture.attack()
     # What the victim sends back, or starts by itself, must never make it the attacker.
     packets["interface"] = np.where(sent, ATTACK, ORDINARY if capture.pure else UNLABELLED)
-    packets = packets[packets["kind"] != ARP]
+    packets = np.compress(packets["kind"] != ARP, packets)
     if plain or not (packets["interface"] == ATTACK).any():
         return packets[:MAX_PACKETS]
     packets = _vary_attack(packets, capture.label, rng)
@@ -54,7 +54,7 @@ def attack_mixture(
         return packets
     parts = [packets]
     for end in rng.choice(vary.ENDS, rng.integers(1, 4)):
-        background = _background(backgrounds[rng.integers(len(backgrounds))], rng)
+        background = _background(backgrounds[int(rng.integers(len(backgrounds)))], rng)
         if len(background):
             # The attacker or the victim is a device that also goes about its usual business.
             vary.rename(background, vary.busiest(background, "src"), vary.busiest(attack, end))

@@ -51,7 +51,7 @@ def tally(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """The figures that a card keeps under `results["captures"]`."""
     benign = [each for each in outcomes if each.capture.tier == BENIGN]
     busy = [each for each in benign if each.capture.flows >= BUSY_FLOWS]
-    figures = {}
+    figures: dict[str, int] = {}
     for name, part in ((BENIGN, benign), ("busy_benign", busy)):
         figures |= {name: len(part), f"{name}_alarmed": sum(bool(each.alerts) for each in part)}
     for tier in ("core", "hard"):

@@ -15,7 +15,7 @@ from edgeward_training.traffic.manifest import Packets
 Address = tuple[int, int]
 ENDS = ("src", "dst")
 # Values of `hint`, as in records.pxd.
-TLS_HINT, DENIAL_HINT, WELCOME_HINT = 2, 8, 9
+DENIAL_HINT, WELCOME_HINT = 8, 9
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -95,7 +95,7 @@ def behind_one_address(
     ipv4 = (packets["dst_hi"] == 0) & (packets["kind"] != ARP)
     unicast = [(packets[f"{end}_lo"] >> 24 & 255) - 1 < 223 for end in ENDS]
     crossing = (inside["src"] != inside["dst"]) & ipv4 & unicast[0] & unicast[1]
-    outside = packets[crossing]
+    outside: Packets = packets[crossing]
     for end in ENDS:
         local = inside[end][crossing]
         # Two devices may use the same port, which the router then has to change.
@@ -110,7 +110,7 @@ def behind_one_address(
 
 def over_ipv6(packets: Packets) -> Packets:
     """The same conversations between global IPv6 addresses. ARP has no place there."""
-    packets = packets[packets["kind"] != ARP]
+    packets = np.compress(packets["kind"] != ARP, packets)
     for end in ENDS:
         hi, lo = packets[f"{end}_hi"], packets[f"{end}_lo"]
         hi[hi == 0] = np.where(is_private(hi, lo), 0x20010DB800010000, 0x20010DB800020000)[hi == 0]

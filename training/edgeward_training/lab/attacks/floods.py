@@ -1,6 +1,7 @@
 """Floods of packets. Rates are modest; training speeds the recordings up."""
 
 import random
+from collections.abc import Sequence
 from contextlib import suppress
 
 from scapy.layers.inet import ICMP, IP, TCP, UDP, fragment
@@ -30,7 +31,7 @@ def _hping(cast: Parties, rng: random.Random, options: str) -> None:
     cast.run(f"hping3 -n -q -c {MAX_PACKETS} -i u{whole(rng, 200, 20_000)} {options} {cast.target}")
 
 
-def _crowd(lab: Stage, rng: random.Random, sources: int, layers: list[Packet]) -> None:
+def _crowd(lab: Stage, rng: random.Random, sources: int, layers: Sequence[Packet]) -> None:
     """Sends each of `layers` to the client, from one of many addresses that the server owns."""
     crowd = dead(lab, rng, sources)
     # Otherwise it asks for its router from one of the silent addresses, and misses the answer.
@@ -39,9 +40,10 @@ def _crowd(lab: Stage, rng: random.Random, sources: int, layers: list[Packet]) -
         IP(src=rng.choice(crowd), dst=lab.client.ip, id=rng.getrandbits(16)) / layer
         for layer in layers
     )
-    packets = [
-        bytes(part) for p in wholes for part in (fragment(p) if len(p.lastlayer()) > 1400 else [p])
-    ]
+    packets: list[bytes] = []
+    for p in wholes:
+        parts = fragment(p) if len(p.lastlayer()) > 1400 else [p]  # type: ignore[no-untyped-call]
+        packets += map(bytes, parts)
     lab.begin([DEAD[4]], [lab.client.ip])
     send_crafted(lab.server, packets, rng, log_uniform(rng, 60, 3000))
 

@@ -103,7 +103,15 @@ def _subnet(lab: Stage, rng: random.Random) -> str:
 @scene("host_sweep", variants=12, seconds=(15, 40), max_packets=MAX_PACKETS)
 def nmap_discovery(lab: Stage, rng: random.Random) -> None:
     """nmap's ways of finding hosts, and one port over a whole range."""
-    probes = ("-sn -PE", "-sn -PS", "-sn -PA", "-sn -PU", "-sn", "-sn -PP", "-Pn -sU -p 161")
+    probes: tuple[str, ...] = (
+        "-sn -PE",
+        "-sn -PS",
+        "-sn -PA",
+        "-sn -PU",
+        "-sn",
+        "-sn -PP",
+        "-Pn -sU -p 161",
+    )
     probes += ("-Pn -sT -p 80", "-Pn -sS -p 22,80,443", "-sn -PE", "-sn -PU53", "-Pn -sS -p 3389")
     pace = rng.choice(["-T3", "-T4", "--min-rate 3000", f"--max-rate {whole(rng, 2, 300)}"])
     lab.client.run(*f"nmap -n {probes[lab.variant]} {pace} {_subnet(lab, rng)}".split())

@@ -156,7 +156,8 @@ def hydra_web(lab: Stage, rng: random.Random) -> None:
     cast, site = _web(lab, rng, tls=0)
     form = "http-post-form /upload:user=^USER^&password=^PASS^:F=Stored"
     guesses = f"-l {servers.USER} -P {_wrong_passwords(lab, rng)} -t {rng.choice([1, 4, 16])}"
-    where = f"-s {site.rpartition(':')[2]} {cast.target} {form if lab.variant % 2 else 'http-get /private'}"
+    page = form if lab.variant % 2 else "http-get /private"
+    where = f"-s {site.rpartition(':')[2]} {cast.target} {page}"
     cast.run(f"env -C {lab.folder} hydra -I {guesses} {where}")
 
 
