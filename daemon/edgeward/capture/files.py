@@ -156,7 +156,7 @@ class CaptureFile:
         order = ">" if big_endian else "<"
         kind, size = struct.unpack_from(f"{order}II", head)
         if kind != 1 and not head.startswith(SECTION):
-            return self._indexer.pcapng(data, at)
+            return int(self._indexer.pcapng(data, at))
         if not 20 <= size <= MAX_BLOCK or size % 4:
             raise ValueError(f"a block of {size} bytes")
         if at + size > len(data):
