@@ -165,7 +165,7 @@ class CaptureFile:
             self._describe_interface(data[at + 8 : at + size - 4].tobytes(), order)
         else:
             self._indexer.start_section(big_endian)
-        return at + size
+        return at + int(size)
 
     def _describe_interface(self, body: bytes, order: str) -> None:
         link_type, snap = struct.unpack_from(f"{order}H2xI", body)
