@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from edgeward.cli.options import output_option
 from edgeward.errors import UserError
 
 DIALECTS = ("legacy", "ddos2019", "original-2018", "original", "corrected-2022", "corrected")
@@ -18,14 +19,7 @@ dialect_option = click.option(
 @click.command("classify")
 @click.argument("flows", type=click.Path(path_type=Path, readable=False), metavar="FLOWS.csv")
 @click.option("--model", required=True, metavar="DIR", help="A bundle trained on flow CSVs.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path, readable=False),
-    default="-",
-    metavar="OUT.csv",
-    help="Where to write.  [default: standard output]",
-)
+@output_option
 @click.option(
     "--precision",
     type=click.Choice(["int8", "float"]),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgeward.cli.options import output_option
 from edgeward.errors import UserError
 from edgeward.output import replacing
 
@@ -17,14 +18,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("captures", nargs=-1, type=click.Path(path_type=Path, readable=False))
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path, readable=False),
-    default="-",
-    metavar="OUT.csv",
-    help="Where the rows go.  [default: standard output]",
-)
+@output_option
 @click.option(
     "--dialect",
     type=click.Choice(["corrected", "legacy"], case_sensitive=False),

@@ -26,6 +26,14 @@ state_dir_option = click.option(
     metavar="DIR",
     help="The daemon's folder.  [default: /var/lib/edgeward, or ~/.local/state/edgeward]",
 )
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    default="-",
+    metavar="OUT.csv",
+    help="Where to write.  [default: standard output]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -10,8 +10,6 @@ import numpy as np
 from cython.cimports.edgeward.flows.table import DORMANT, FREE, leads, turned
 from cython.cimports.edgeward.records import Flow, Key, mix
 
-FLOW_BYTES = cython.sizeof(Flow) + 17  # with its share of the index
-
 
 class FlowTable:
     """Slots count from 1, so that 0 can mean none. Each is in exactly one queue."""
