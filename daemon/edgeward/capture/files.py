@@ -24,8 +24,22 @@ MAX_BLOCK = 1 << 24
 SECTION = b"\n\r\r\n"
 # Magic number -> clock ticks in a microsecond, and the size of a record's header.
 PCAP_KINDS = {0xA1B2C3D4: (1, 16), 0xA1B23C4D: (1000, 16), 0xA1B2CD34: (1, 24)}
-# tcpdump -C numbers its files after the suffix.
-CAPTURE_NAME = re.compile(r"\.(pcap|pcapng|cap|dmp)\d*(\.gz)?$", re.IGNORECASE)
+# tcpdump -C numbers its files after the suffix, and macOS leaves a ._NAME beside each file.
+CAPTURE_NAME = re.compile(r"^(?!\._).*\.(pcap|pcapng|cap|dmp)\d*(\.gz)?$", re.IGNORECASE)
+# What other files that people take for captures begin with, and the way to a real one.
+STRANGERS = {
+    b"PK\x03\x04": "a zip archive; unpack it first",
+    b"7z\xbc\xaf": "a 7-Zip archive; unpack it first",
+    b"\xfd7zXZ": "compressed with xz; pipe it in with xzcat",
+    b"BZh": "compressed with bzip2; pipe it in with bzcat",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in with zstdcat",
+    b"\x04\x22\x4d\x18": "compressed with lz4; pipe it in with lz4cat",
+    b"\x1f\x8b": "gzipped twice; pipe it in with zcat",
+    b"GMBU": "a Network Monitor capture; convert it with editcap",
+    b"snoop\0": "a snoop capture; convert it with editcap",
+    b"\xff\xfe": "UTF-16 text, which PowerShell's > makes of a capture",
+    b"version https://git-lfs": "a Git LFS pointer; fetch it with git lfs pull",
+}
 
 
 def find_captures(paths: Iterable[Path]) -> list[Path]:
@@ -44,8 +58,12 @@ def find_captures(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
+def status(path: Path) -> os.stat_result:
+    return os.fstat(0) if path == STDIN else path.stat()
+
+
 def is_stream(path: Path) -> bool:
-    return not stat.S_ISREG((os.fstat(0) if path == STDIN else path.stat()).st_mode)
+    return not stat.S_ISREG(status(path).st_mode)
 
 
 class CaptureFile:
@@ -60,16 +78,22 @@ class CaptureFile:
         self._link_types: set[int] = set()
         self._indexer = Indexer()
         self._pcap: tuple[int, int, int] | None = None
+        self._file: io.BufferedReader | None = None
 
     def __iter__(self) -> Iterator[Batch]:
         try:
-            with open(
-                0 if self.path == STDIN else self.path, "rb", closefd=self.path != STDIN
-            ) as f:
-                yield from self._batches(f)
+            named = self.path != STDIN
+            with open(self.path if named else 0, "rb", closefd=named) as self._file:
+                yield from self._batches(self._file)
         except OSError as error:
             raise UserError(f"{self.name}: {error.strerror or error}") from error
         self._refuse_foreign_links()
+
+    def hang_up(self) -> None:
+        """Ends the input here. For a signal handler: the read that it interrupted finds the end."""
+        if self._file and not self._file.closed:
+            with Path(os.devnull).open("rb") as nothing:
+                os.dup2(nothing.fileno(), self._file.fileno())
 
     def _batches(self, file: io.BufferedReader) -> Iterator[Batch]:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
@@ -115,10 +139,13 @@ class CaptureFile:
         filled = 0
         try:
             while not self.warning and filled < len(space):
-                count = stream.readinto1(space[filled:].data)
-                filled += count
-                if eager or not count:
+                if eager:  # readinto1 would wait for more than it has already buffered
+                    arrived = stream.read1(len(space))
+                    space.data[: len(arrived)] = arrived
+                    return len(arrived)
+                if not (count := stream.readinto1(space[filled:].data)):
                     break
+                filled += count
         except EOFError:
             self.warning = "cut short"
         except (zlib.error, gzip.BadGzipFile) as error:
@@ -140,7 +167,10 @@ class CaptureFile:
                 self._link_types.add(link & 0xFFFF)
                 self._refuse_foreign_links()
                 return 24
-        raise UserError(f"{self.name}: not a pcap or pcapng capture")
+        kind = next(
+            (f": it is {k}" for start, k in STRANGERS.items() if head.startswith(start)), ""
+        )
+        raise UserError(f"{self.name}: not a pcap or pcapng capture{kind}")
 
     def _walk(self, data: NDArray[np.uint8], at: int) -> int:
         if self._pcap:

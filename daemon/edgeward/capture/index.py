@@ -73,9 +73,13 @@ class Indexer:
             captured = self.u32(at + 8)
             if captured > MAX_RECORD:
                 raise ValueError(f"a packet of {captured} bytes")
+            length = self.u32(at + 12)
+            # A power cut often leaves zeros where the end of the file should be.
+            if not (captured or length or self.u32(at)):
+                raise ValueError("zeros in place of a packet")
             if at + header + captured > len(data):
                 break
-            frame = self.add(at + header, captured, self.u32(at + 12))
+            frame = self.add(at + header, captured, length)
             frame.time_us = self.u32(at) * 1_000_000 + self.u32(at + 4) // per_us
             frame.link_type = link_type
             at += header + captured
@@ -93,6 +97,8 @@ class Indexer:
                 raise ValueError(f"a block of {size} bytes")
             if at + size > len(data):
                 break
+            if self.u32(at + size - 4) != size:
+                raise ValueError("a block whose two lengths differ")
             if kind == 6 or kind == 2:  # enhanced packet, or its obsolete forerunner
                 if size < 32 or self.u32(at + 20) > size - 32:
                     raise ValueError("a packet longer than its block")

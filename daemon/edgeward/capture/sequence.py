@@ -1,12 +1,13 @@
 """Several capture files, read one after another with a progress bar."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from edgeward.capture.batch import Batch
-from edgeward.capture.files import CaptureFile, find_captures, is_stream
+from edgeward.capture.files import CaptureFile, find_captures, is_stream, status
 from edgeward.errors import UserError
 
 # A file that starts this soon after the last one ended carries on from it, as rotated files do.
@@ -22,9 +23,17 @@ class CaptureSequence:
         self.current = ""
         self.warnings: list[str] = []
         self.errors: list[str] = []
+        self._capture: CaptureFile | None = None
+        self._hung_up = False
+
+    def hang_up(self) -> None:
+        """Reads no further. Safe in a signal handler."""
+        self._hung_up = True
+        if self._capture:
+            self._capture.hang_up()
 
     def refuse_to_overwrite(self, output: Path) -> None:
-        if output.exists() and any(p.exists() and output.samefile(p) for p in self.paths):
+        if output.exists() and any(os.path.samestat(output.stat(), status(p)) for p in self.paths):
             raise UserError(f"{output} is one of the captures; choose another name for the output")
 
     def __iter__(self) -> Iterator[Batch | None]:
@@ -32,7 +41,9 @@ class CaptureSequence:
         last_us = None
         with self._progress() as on_bytes:
             for path in self.paths:
-                capture = CaptureFile(path, on_bytes)
+                if self._hung_up:
+                    break
+                self._capture = capture = CaptureFile(path, on_bytes)
                 try:
                     for number, batch in enumerate(capture):
                         first_us, end_us = batch.frames["time_us"][[0, -1]].tolist()

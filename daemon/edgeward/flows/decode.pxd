@@ -11,6 +11,9 @@ cdef enum:  # what became of a frame; the order of SKIP_REASONS
     CUT_SHORT
     MALFORMED
 
+cdef enum:
+    WAYS = 4  # first fragments remembered in each slot, so that datagrams may share one
+
 
 @cython.final
 cdef class Decoder:
@@ -20,9 +23,9 @@ cdef class Decoder:
     cdef Packet* packet
     cdef Py_ssize_t start, end, wire_end
     cdef int64_t[::1] outcomes
-    cdef uint64_t[:, ::1] fragments
+    cdef uint64_t[:, :, ::1] fragments
     cdef uint64_t seed
-    cdef readonly int64_t frames, bytes, arps
+    cdef readonly int64_t frames, bytes, arps, strays
 
     cdef inline int64_t u8(self, Py_ssize_t at) except -1
     cdef inline int64_t u16(self, Py_ssize_t at) except -1
@@ -38,7 +41,7 @@ cdef class Decoder:
     cdef int arp(self, Py_ssize_t at) except -1
     cdef int ipv4(self, Py_ssize_t at) except -1
     cdef int ipv6(self, Py_ssize_t at) except -1
-    @cython.locals(tag=uint64_t, slot=Py_ssize_t)
+    @cython.locals(tag=uint64_t, slot=Py_ssize_t, way=Py_ssize_t)
     cdef int fragment(self, int64_t ident, bint first, Py_ssize_t at, Py_ssize_t stop) except -1
     cdef int transport(self, int protocol, Py_ssize_t at, Py_ssize_t stop) except -1
     cdef int tcp(self, Py_ssize_t at, Py_ssize_t stop) except -1

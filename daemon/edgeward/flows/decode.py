@@ -13,6 +13,7 @@ from cython.cimports.edgeward.flows.decode import (
     FOREIGN_LINK,
     MALFORMED,
     NOT_IP,
+    WAYS,
 )
 from cython.cimports.edgeward.flows.hints import payload_hint
 from cython.cimports.edgeward.records import (
@@ -43,9 +44,9 @@ class Decoder:
     def __init__(self) -> None:
         self.packets = np.empty(0, PACKET)
         self.outcomes = np.zeros(1 + len(SKIP_REASONS), np.int64)
-        self.fragments = np.zeros((4096, 2), np.uint64)
+        self.fragments = np.zeros((4096, WAYS, 2), np.uint64)  # tag, then protocol and ports
         self.seed = int.from_bytes(os.urandom(8))
-        self.frames = self.bytes = self.arps = 0
+        self.frames = self.bytes = self.arps = self.strays = 0
 
     def decode(self, batch: Batch) -> NDArray[np.void]:
         """The batch's IP and ARP packets; valid until the next call."""
@@ -77,6 +78,7 @@ class Decoder:
             self.outcomes[outcome] += 1
             self.bytes += frame.length
             count += outcome == DECODED
+            self.strays += self.packet.kind == STRAY
         self.frames += len(frames)
         return count
 
@@ -218,6 +220,7 @@ class Decoder:
         packet.src_lo = self.u64(at + 16)
         packet.dst_hi = self.u64(at + 24)
         packet.dst_lo = self.u64(at + 32)
+        packet.ident = self.u16(at + 2)
         size = self.u16(at + 4)
         following = self.u8(at + 6)
         at += 40
@@ -252,8 +255,11 @@ class Decoder:
         if first:
             outcome = self.transport(packet.protocol, at, stop)
             if outcome == DECODED and packet.kind == WHOLE:
-                self.fragments[slot, 0] = tag
-                self.fragments[slot, 1] = (
+                for way in range(WAYS - 1, 0, -1):
+                    self.fragments[slot, way, 0] = self.fragments[slot, way - 1, 0]
+                    self.fragments[slot, way, 1] = self.fragments[slot, way - 1, 1]
+                self.fragments[slot, 0, 0] = tag
+                self.fragments[slot, 0, 1] = (
                     cython.cast(cython.ulonglong, packet.protocol) << 32
                     | cython.cast(cython.ulonglong, packet.src_port) << 16
                     | packet.dst_port
@@ -262,11 +268,13 @@ class Decoder:
         packet.payload = stop - at
         packet.headers_end = min(at, self.end) - self.start
         packet.kind = STRAY
-        if self.fragments[slot, 0] == tag:
-            packet.kind = FRAGMENT
-            packet.protocol = self.fragments[slot, 1] >> 32
-            packet.src_port = self.fragments[slot, 1] >> 16
-            packet.dst_port = self.fragments[slot, 1]
+        for way in range(WAYS):
+            if self.fragments[slot, way, 0] == tag:
+                packet.kind = FRAGMENT
+                packet.protocol = self.fragments[slot, way, 1] >> 32
+                packet.src_port = self.fragments[slot, way, 1] >> 16
+                packet.dst_port = self.fragments[slot, way, 1]
+                break
         return DECODED
 
     def transport(self, protocol: int, at: int, stop: int) -> Any:
@@ -294,7 +302,7 @@ class Decoder:
         packet.payload = stop - at - header
         if seen >= header + 4:
             packet.sequence = self.u32(at + header)
-        if header == 8 and packet.icmp_type == (3 if protocol == ICMP else 1):
+        if protocol in (ICMP, ICMPV6) and packet.icmp_type == (3 if protocol == ICMP else 1):
             self.quote(at + 8, stop)
         packet.headers_end = min(at + header, self.end) - self.start
         return DECODED

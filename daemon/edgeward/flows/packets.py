@@ -32,7 +32,7 @@ PACKET = np.dtype(
         ("icmp_type", np.uint8),  # or the ARP operation
         ("icmp_code", np.uint8),
         ("quoted_protocol", np.uint8),  # of the packet inside an ICMP error; the ports are its too
-        ("ident", np.uint16),  # IPv4's identification field
+        ("ident", np.uint16),  # IPv4's identification field, or the end of IPv6's flow label
         ("interface", np.uint16),
     ],
     align=True,
