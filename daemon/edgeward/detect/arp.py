@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeward.detect.events import MAX_LISTED, Alert
-from edgeward.flows.packets import IPV4_MAPPED, address_text, mac_text
+from edgeward.flows.packets import ARP, IPV4_MAPPED, address_text, mac_text
 
 REQUEST, REPLY = 1, 2
 MAX_FRAMES_PER_STEP, STEP_US = 300, 100_000  # a storm is sampled
@@ -19,6 +19,9 @@ ANSWER_WITHIN_US = 5_000_000
 OWNED_FOR_US = 600_000_000
 # A device looks for a few absent neighbours; only a sweep looks for this many.
 SWEEP_ADDRESSES, SWEEP_WITHIN_US = 40, 60_000_000
+# A router seeks absent hosts for others, and many poll their whole subnet to list its devices.
+# One is known by the senders whose packets it passes on.
+ROUTED_SENDERS, SAMPLED_PACKETS, SAMPLE_EVERY_US = 3, 32, 1_000_000
 # A cache stays poisoned only if the lie is repeated. One that contradicts another station needs
 # the fewest repeats; a station that merely answers unasked needs many.
 LIES_WITHIN_US = 120_000_000
@@ -48,6 +51,20 @@ class ArpWatch:
         self._owners: OrderedDict[int, dict[int, int]] = OrderedDict()  # address -> MAC -> when
         self._asked: OrderedDict[int, int] = OrderedDict()  # asker and address -> when
         self._sighted_us: dict[tuple[str, int], int] = {}
+        self._senders: OrderedDict[int, set[int]] = OrderedDict()  # by MAC address
+        self._sample_due_us = 0
+
+    def find_routers(self, packets: NDArray[np.void], now_us: int) -> None:
+        if now_us < self._sample_due_us or not len(packets):
+            return
+        self._sample_due_us = now_us + SAMPLE_EVERY_US
+        sample = packets[:: len(packets) // SAMPLED_PACKETS + 1]
+        columns = (sample[name].tolist() for name in ("kind", "src_mac", "src_hi", "src_lo"))
+        for kind, mac, hi, lo in set(zip(*columns, strict=True)):
+            if kind != ARP and not hi and lo > IPV4_MAPPED:
+                senders = _remember(self._senders, mac, self._senders.get(mac, set()), MAX_STATIONS)
+                if len(senders) <= ROUTED_SENDERS:  # and its own address
+                    senders.add(lo)
 
     def examine(self, packets: NDArray[np.void]) -> Iterator[tuple[int, Alert]]:
         """Each culprit's MAC address with what it did, at most once a second."""
@@ -62,7 +79,8 @@ class ArpWatch:
             if operation == REQUEST and sender != target:
                 station.address = station.address or sender
                 _remember(self._asked, sender << 32 | target, now_us, MAX_ADDRESSES)
-                if self._seeks_many(station, target, now_us):
+                routes = len(self._senders.get(mac, ())) > ROUTED_SENDERS
+                if not routes and self._seeks_many(station, target, now_us):
                     sighting = "host_sweep"
             if sender and self._lies(station, mac, operation, sender, target, now_us):
                 sighting = "arp_spoofing"

@@ -131,6 +131,7 @@ class Detector:
         self._share_offset()
         self._judge(self._meter.feed(packets))
         self._judge(self._meter.drain())
+        self._arp.find_routers(packets, self._clock.now_us)
         if len(arp := np.flatnonzero(packets["kind"] == ARP)):
             self._events += self.devices.greet(packets[arp])
             for mac, sighting in self._arp.examine(packets[arp]):

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 Column = NDArray[np.floating[Any]]
 
 SUPPORT_FEATURES = (
-    *("opens_with_reply", "pair_peers_200s", "sweep_peers_200s", "target_packets_20s"),
+    *("opens_with_reply", "age", "closed", "denials", "pair_peers_200s", "sweep_peers_200s"),
+    *("target_packets_2s", "target_packets_20s"),
     *("service_flows_20s", "service_packets_20s", "service_open"),
     *("channel_flows_200s", "channel_denials", "channel_packets_200s"),
 )
@@ -26,8 +27,10 @@ def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]
             return asking & (row["pair_peers_200s"] >= 9.5)
         case "host_sweep" | "botnet_scan":
             return asking & (row["sweep_peers_200s"] >= 11.5)
-        case "syn_flood" | "udp_flood" | "icmp_flood" | "ddos_reflection":
-            return row["target_packets_20s"] >= 80
+        case "syn_flood" | "udp_flood" | "ddos_reflection":
+            return (row["target_packets_20s"] >= 80) & (row["target_packets_2s"] >= 30)
+        case "icmp_flood":  # mtr sends up to 30 pings a second
+            return row["target_packets_2s"] >= 80
         case "http_flood" | "mqtt_dos":
             return (row["service_flows_20s"] >= 40) | (row["service_packets_20s"] >= 500)
         case "slow_http":
@@ -39,3 +42,14 @@ def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]
         case "tunnel":
             return row["channel_packets_200s"] >= 50
     return np.ones(len(asking), np.bool_)
+
+
+def ripe(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]:
+    """Every connection begins with little data, and a login has not failed while it goes on."""
+    seconds = row["age"] / 10
+    match attack_class:
+        case "slow_http":
+            return seconds >= 1.9
+        case "brute_force":
+            return (row["closed"] > 0) | (row["denials"] > 0) | (seconds >= 7.9)
+    return np.ones(len(seconds), np.bool_)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from edgeward.detect.incident import Suspects
 from edgeward.detect.reasons import REASON_FEATURES
-from edgeward.detect.support import SUPPORT_FEATURES, supported
+from edgeward.detect.support import SUPPORT_FEATURES, ripe, supported
 from edgeward.flows.columns import CONTEXT_FEATURES
 from edgeward.flows.rows import Rows
 from edgeward.models.bundle import Card
@@ -40,7 +40,8 @@ class Verdicts:
         if self._knows_context:
             row = {name: features[:, self.columns.index(name)] for name in SUPPORT_FEATURES}
             for verdict in np.unique(verdicts).tolist():
-                keep &= (verdicts != verdict) | supported(self.classes[verdict], row)
+                name = self.classes[verdict]
+                keep &= (verdicts != verdict) | (supported(name, row) & ripe(name, row))
         suspects = Suspects(
             rows.subjects[found], verdicts, 1 - probabilities[found, 0], features[:, self._context]
         )

@@ -268,7 +268,10 @@ class Meter:
             return CONTINUATION if protocol == UDP and lively else FRESH_FLOW
         if protocol in (ICMP, ICMPV6) and packet.kind == WHOLE:
             differs = packet.icmp_type != stats.icmp_type and packet.icmp_code != stats.icmp_code
-            return FRESH_FLOW if differs else SAME_FLOW
+            # Pings that were joined at a reply belong to whoever asks.
+            echo = 8 if protocol == ICMP else 128
+            asks = self.young and packet.icmp_type == echo and stats.icmp_type != echo
+            return FRESH_FLOW if differs or asks else SAME_FLOW
         return SAME_FLOW
 
     def begin(self, slot: int, packet: Packet, key: Key, fresh: bool) -> int:

@@ -1,0 +1,91 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeward.detect.devices import Devices
+from edgeward.detect.evidence import MAX_INCIDENTS, Evidence
+from edgeward.detect.incident import Suspects
+from edgeward.flows.packets import IPV4_MAPPED, TCP
+from edgeward.flows.rows import SUBJECT
+
+CLASSES = ("benign", "port_scan", "syn_flood", "brute_force")
+
+
+def suspects(name, seconds, source=1, victim=2, port=80, confidence=0.999):
+    subjects = np.zeros(len(seconds), SUBJECT)
+    subjects["time_us"] = subjects["start_us"] = np.array(seconds) * 1e6
+    subjects["src_lo"] = IPV4_MAPPED + (10 << 24) + np.asarray(source)
+    subjects["dst_lo"] = IPV4_MAPPED + (10 << 24) + np.asarray(victim)
+    subjects["dst_port"], subjects["ip_protocol"] = port, TCP
+    subjects["serial"] = subjects["time_us"]
+    subjects["weight"] = subjects["packets"] = 1
+    count = len(subjects)
+    verdicts, sure = np.full(count, CLASSES.index(name)), np.full(count, confidence, np.float32)
+    return Suspects(subjects, verdicts, sure, np.zeros((count, 0)))
+
+
+def gatherer():
+    return Evidence(CLASSES, {"evidence": 15}, (), Devices())
+
+
+def starts(alerts):
+    return [alert for alert in alerts if alert.phase == "start"]
+
+
+def test_one_flow_is_never_enough():
+    assert not gatherer().add(suspects("port_scan", [1], confidence=1))
+
+
+def test_rare_suspects_fade_before_they_add_up():
+    assert not gatherer().add(suspects("brute_force", np.arange(0, 20_000, 100)))
+
+
+def test_an_incident_starts_is_updated_sparingly_and_ends():
+    evidence = gatherer()
+    alerts = evidence.add(suspects("port_scan", np.arange(0, 100, 0.1), port=np.arange(1, 1001)))
+    alerts += evidence.review(300_000_000)
+    assert [alert.phase for alert in alerts] == ["start", "update", "update", "update", "end"]
+    assert len({alert.incident_id for alert in alerts}) == 1
+    assert alerts[-1].reason == "1,000 TCP ports on one host in 100 s, 100% unanswered or refused"
+    assert not evidence.incidents
+
+
+def test_a_distributed_flood_is_one_incident():
+    evidence = gatherer()
+    flood = suspects("syn_flood", np.arange(2000) / 1000, source=100 + np.arange(2000))
+    assert len(starts(evidence.add(flood))) == 1
+    (end,) = evidence.finish(3_000_000)
+    assert (end.distributed, end.attacker_count, end.victims) == (True, 2000, ("10.0.0.2",))
+
+
+def test_a_scan_that_also_looks_like_a_flood_is_one_incident():
+    evidence = gatherer()
+    alerts = evidence.add(suspects("port_scan", np.arange(100) / 100, port=np.arange(1, 101)))
+    alerts += evidence.add(suspects("syn_flood", 1 + np.arange(100) / 100))
+    assert [alert.attack_class for alert in starts(alerts)] == ["port_scan"]
+
+
+def test_two_scanners_are_two_incidents():
+    alerts = gatherer().add(suspects("port_scan", np.arange(40) / 10, source=[7, 8] * 20))
+    assert {alert.src_ip for alert in starts(alerts)} == {"10.0.0.7", "10.0.0.8"}
+
+
+def test_open_incidents_are_bounded_and_each_gets_its_end():
+    evidence, sources = gatherer(), np.arange(4 * (MAX_INCIDENTS + 50)) // 4 + 10
+    alerts = evidence.add(suspects("port_scan", np.arange(len(sources)) / 100, source=sources))
+    assert len(evidence.incidents) == MAX_INCIDENTS
+    ends = [alert for alert in alerts + evidence.finish(10**8) if alert.phase == "end"]
+    assert len(starts(alerts)) == len(ends) == MAX_INCIDENTS + 50
+
+
+@given(st.lists(st.integers(0, 199), max_size=10))
+def test_batches_do_not_change_the_incidents(cuts):
+    rows = suspects("brute_force", np.arange(200) * 0.3, source=[5, 6] * 100, port=22)
+
+    def ends(parts):
+        evidence = gatherer()
+        for part in filter(len, parts):
+            evidence.add(rows.take(part))
+        return evidence.finish(10**8)
+
+    assert ends(np.split(np.arange(200), sorted(cuts))) == ends([np.arange(200)])
