@@ -28,14 +28,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise UserError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def show_early(path: Path) -> None:
+    """Inside `replacing(path)`, puts the file in place now, for others to watch it grow."""
+    if (draft := _draft(path.resolve())).exists():
+        draft.replace(path.resolve())
+
+
+def _draft(path: Path) -> Path:
+    return path.parent / f".{path.name}.{os.getpid()}.new"
+
+
 def _through_draft(path: Path) -> Iterator[BinaryIO]:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.new")
+    draft = _draft(path)
     with draft.open("xb") as file:
         try:
             if path.exists():
                 shutil.copymode(path, draft)
             yield file
             file.flush()
-            draft.replace(path)
+            show_early(path)
         finally:
             draft.unlink(missing_ok=True)

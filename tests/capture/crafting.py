@@ -100,6 +100,22 @@ def menagerie():
     return frames + [pair for net in (ip(), ip6()) for pair in wrappings(net / segment).values()]
 
 
+def flood(count, start_us=START_US, gap_us=10):
+    """Records of one SYN from each of `count` addresses."""
+    frame = bytes(tcp("S"))
+    forged = (frame[:26] + (0x0A000000 + n).to_bytes(4) + frame[30:] for n in range(count))
+    return timed(forged, gap_us, start_us)
+
+
+def visit(port=40000):
+    """A whole connection, in nine frames."""
+    steps = ("S", 0), ("SA", 0), ("A", 0), ("PA", 80), ("PA", 900), ("A", 0), ("FA", 0), ("FA", 0)
+    return [
+        tcp(flags, size, back=n in (1, 4, 7), port=port, seq=n)
+        for n, (flags, size) in enumerate((*steps, ("A", 0)))
+    ]
+
+
 def timed(frames, gap_us=1000, start_us=START_US):
     return [(start_us + n * gap_us, frame) for n, frame in enumerate(frames)]
 

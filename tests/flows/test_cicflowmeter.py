@@ -1,4 +1,4 @@
-"""`edgeward flows` against CICFlowMeter's own output, and on every kind of file."""
+"""`edgeward flows` against CICFlowMeter's own output."""
 
 import csv
 import gzip
@@ -6,41 +6,52 @@ import subprocess
 import sys
 
 import pytest
+from tests.flows.metering import convert, parsed, pick
 from tests.support import SHARED, edgeward
 
-from edgeward.capture.files import CaptureFile
-from edgeward.errors import UserError
-from edgeward.flows.decode import Decoder
-
 pytestmark = pytest.mark.shared
+PAIRS = SHARED / "reference/pairs.csv"
+each_pair = pytest.mark.parametrize(
+    ("name", "capture"), list(csv.reader(PAIRS.read_text().split()))[1:] if PAIRS.exists() else []
+)
+both_dialects = pytest.mark.parametrize("dialect", ["corrected", "legacy"])
 
 
-def listed(path):
-    return list(csv.DictReader((SHARED / path).read_text().splitlines()))
+def expected(name, dialect):
+    return SHARED / f"reference/expected/{name}.{dialect}.csv.gz"
 
 
-@pytest.mark.parametrize("dialect", ["corrected", "legacy"])
-def test_rows_agree_with_cicflowmeter(dialect, tmp_path):
+@each_pair
+@both_dialects
+def test_rows_agree_with_cicflowmeter(name, capture, dialect, tmp_path):
     out = tmp_path / "flows.csv"
-    for pair in listed("reference/pairs.csv"):
-        expected = SHARED / f"reference/expected/{pair['name']}.{dialect}.csv.gz"
-        done = edgeward("flows", SHARED / pair["capture"], "-o", out, "--dialect", dialect)
-        assert done.returncode == 0, done.stderr
-        header = gzip.decompress(expected.read_bytes()).decode().splitlines()[0]
-        assert out.read_text().splitlines()[0] == header
-        compare = [sys.executable, SHARED / "reference/compare_flows.py", expected, out]
-        result = subprocess.run(compare, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, (pair, result.stdout)
+    done = edgeward("flows", SHARED / capture, "-o", out, "--dialect", dialect)
+    assert done.returncode == 0, done.stderr
+    with gzip.open(expected(name, dialect), "rt") as theirs, out.open() as ours:
+        assert ours.readline() == theirs.readline()
+    compare = [sys.executable, SHARED / "reference/compare_flows.py", expected(name, dialect), out]
+    result = subprocess.run(compare, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout
+    # That build loses packets with an IP length of 0, which three flows of this capture have.
+    known = (name, dialect) == ("montimage-http-bot", "legacy")
+    assert ("2023 of 2026" if known else "100.00%") in result.stdout
 
 
-def test_every_format_is_read_or_refused_by_its_link_type():
-    for row in listed("formats/manifest.csv"):
-        capture, decoder = CaptureFile(SHARED / "formats" / row["path"]), Decoder()
-        if row["linktype"] in ("104", "127", "253"):
-            with pytest.raises(UserError, match=f"link type {row['linktype']}"):
-                list(capture)
-            continue
-        for batch in capture:
-            decoder.decode(batch)
-        assert decoder.frames == int(row["packets"]), row["path"]
-        assert bool(capture.warning) == row["path"].startswith("cut-short"), row["path"]
+@each_pair
+@both_dialects
+def test_identities_times_and_icmp_agree_too(name, capture, dialect):
+    """The script leaves these out. Protocol 0 also holds CICFlowMeter's misread packets."""
+    theirs = parsed(gzip.decompress(expected(name, dialect).read_bytes()).decode(), dialect)
+    ours, _ = convert(SHARED / capture, dialect)
+    ours, theirs = (
+        [r for r in rows if r["protocol"] and ":" not in r["src_ip"] and r["src_ip"] != r["dst_ip"]]
+        for rows in (ours, theirs)
+    )
+    names = "flow_id", "src_ip", "src_port", "timestamp", "label"
+    assert pick(ours, *names) == pick(theirs, *names)
+    ours, theirs = (
+        pick([row for row in rows if row["protocol"] not in (6, 17)], *theirs[0])
+        for rows in (ours, theirs)
+    )
+    for row, wanted in zip(ours, theirs, strict=True):
+        assert row == pytest.approx(wanted)

@@ -1,8 +1,8 @@
 """`edgeward flows`"""
 
-import os
 import signal
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +10,10 @@ import click
 
 from edgeward.cli.options import output_option
 from edgeward.errors import UserError
-from edgeward.output import replacing
+from edgeward.output import replacing, show_early
 
 if TYPE_CHECKING:
+    from edgeward.capture.sequence import CaptureSequence
     from edgeward.flows.conversion import Conversion
 
 
@@ -50,8 +51,6 @@ def command(
     """
     if bool(captures) == bool(interfaces) or (expression and captures):
         raise UserError("give either capture files, or --interface with an optional --filter")
-    # The work comes in small pieces, for which threads cost more CPU than they save.
-    os.environ.setdefault("POLARS_MAX_THREADS", "1")
     from edgeward.capture.sequence import CaptureSequence
     from edgeward.flows.conversion import Conversion
 
@@ -61,35 +60,61 @@ def command(
     live = not sequence or sequence.streamed
     with replacing(output) as file:
         conversion = Conversion(file, dialect, max_flows, live=live, copies=len(interfaces) > 1)
-        if not sequence:
-            _meter_live(conversion, interfaces, expression)
-        for batch in sequence or ():
-            if batch is None:
-                conversion.restart()
-            else:
-                conversion.feed(batch)
+        if sequence:
+            _meter_files(conversion, sequence, output)
+        else:
+            _meter_live(conversion, interfaces, expression, output)
         conversion.finish()
     click.echo("\n".join(conversion.summary()), err=True)
     if sequence:
         sequence.conclude()
 
 
-def _meter_live(conversion: "Conversion", interfaces: tuple[str, ...], expression: str) -> None:
+def _on_stop(action: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: action())
+
+
+def _meter_files(conversion: "Conversion", sequence: "CaptureSequence", output: Path) -> None:
+    unproven = sequence.streamed  # a pipe's rows show as they come, once it has given packets
+    for batch in sequence:
+        if batch is None:
+            conversion.restart()
+            continue
+        conversion.feed(batch)
+        if unproven:
+            unproven = False
+            # Ctrl-C also reaches the program that feeds the pipe, which then empties its buffer.
+            signal.signal(signal.SIGALRM, lambda number, frame: sequence.hang_up())
+            _on_stop(lambda: signal.alarm(1))
+            show_early(output)
+    signal.alarm(0)
+
+
+def _meter_live(
+    conversion: "Conversion", interfaces: tuple[str, ...], expression: str, output: Path
+) -> None:
     from edgeward.capture.live import LiveCapture
     from edgeward.capture.settings import CaptureSettings
 
-    stopping: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, frame: stopping.append(number))
+    stopping: list[bool] = []
+    _on_stop(lambda: stopping.append(True))
     with LiveCapture(CaptureSettings(interfaces, expression, ring_mb=32)) as capture:
+        show_early(output)
         click.echo(f"Metering {', '.join(capture.names)} until Ctrl-C", err=True)
+        missing: list[str] = []
         last_round = False
         while not last_round:
-            last_round = bool(stopping)
+            if last_round := bool(stopping):
+                time.sleep(0.2)  # for the kernel to hand over the block that it is filling
             # Older packets have left the ring by the time that `read` is done with it.
             settled_us = time.time_ns() // 1000 - 1_000_000
-            for batch in capture.read(0.25):
+            for batch in capture.read(0 if last_round else 0.25):
                 conversion.feed(batch)
             conversion.advance(settled_us)
+            for name in sorted(set(missing) ^ set(capture.missing)):
+                state = "is back" if name in missing else "is down or absent; waiting for it"
+                click.echo(f"edgeward: {name} {state}", err=True)
+            missing = capture.missing
     if capture.dropped:
         click.echo(f"edgeward: the kernel dropped {capture.dropped:,} packets", err=True)

@@ -11,8 +11,6 @@ from edgeward.flows.meter import Meter
 from edgeward.flows.packets import skipped_text
 from edgeward.flows.rows import Rows
 
-BATCH_ROWS = 16384  # polars spends a millisecond on a table, however short
-
 
 class Conversion:
     def __init__(
@@ -24,7 +22,7 @@ class Conversion:
         self._copies = Copies() if copies else None
         self._writer = FlowWriter(file, dialect)
         purpose = "stream" if live else "export"
-        self._meter = Meter(purpose, dialect, measured_columns(dialect), max_flows, BATCH_ROWS)
+        self._meter = Meter(purpose, dialect, measured_columns(dialect), max_flows)
 
     def feed(self, batch: Batch) -> None:
         packets = self._decoder.decode(batch)
@@ -33,9 +31,11 @@ class Conversion:
         self._write(self._meter.feed(packets))
         if self._live:
             self._write(self._meter.drain())
+            self._file.flush()
 
     def advance(self, now_us: int) -> None:
         self._write(self._meter.advance(now_us))
+        self._file.flush()
 
     def restart(self) -> None:
         """What follows has nothing to do with what came before."""
@@ -43,12 +43,24 @@ class Conversion:
 
     def finish(self) -> None:
         self._write(self._meter.finish())
+        self._file.flush()
 
     def summary(self) -> list[str]:
         meter = self._meter
         lines = [f"{self._writer.written:,} flows from {self._decoder.frames:,} packets"]
-        if skipped := skipped_text(self._decoder.skipped(arp=True)):
+        copies = {"forwarded_copy": self._copies.dropped} if self._copies else {}
+        if skipped := skipped_text(self._decoder.skipped(arp=True) | copies):
             lines[0] += f"; skipped {skipped}"
+        if self._decoder.strays:
+            lines.append(
+                f"edgeward: {self._decoder.strays:,} packets had no ports to go by (a short snap "
+                "length, or a fragment without its first), and count as protocol 0"
+            )
+        if meter.late:
+            lines.append(
+                f"edgeward: {meter.late:,} packets came out of time order, after their flow was "
+                "written, and began new rows"
+            )
         if meter.evictions or meter.forgotten:
             lines.append(
                 f"edgeward: the flow table filled, so {meter.evictions:,} flows were written early "
@@ -60,4 +72,3 @@ class Conversion:
     def _write(self, batches: Iterable[Rows]) -> None:
         for rows in batches:
             self._writer.write(rows)
-            self._file.flush()

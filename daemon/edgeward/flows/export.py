@@ -1,97 +1,163 @@
-"""Rows of the meter as CICFlowMeter's CSV."""
+"""Rows of the meter as CICFlowMeter's CSV. Compiled.
 
-from typing import BinaryIO
+A flood is a row for every packet, and a general CSV writer took most of its time.
+"""
 
+from __future__ import annotations
+
+import socket
+import struct
+import time
+from typing import Any, BinaryIO
+
+import cython
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+from cython.cimports.edgeward.flows.export import DAY_S, ROW_BYTES, TENS
+from cython.cimports.edgeward.records import SECOND, Subject
 
 from edgeward.flows.columns import FLOW_FEATURES, HEADERS
-from edgeward.flows.packets import address_text
 from edgeward.flows.rows import Rows
 
-# Everything else is a whole number, and much faster to print as one.
+# These always get a decimal point, as readers guess a column's type from its first rows.
 FRACTIONAL = ("_mean", "_std", "_var", "_per_s", "_avg", "_ratio", "_size")
-OCTETS = pl.Series([str(octet) for octet in range(256)])
+TENS[:] = [10**power for power in range(19)]
 
 
 def measured_columns(dialect: str) -> list[str]:
     return [name for name in FLOW_FEATURES if name in HEADERS[dialect]]
 
 
+def is_fractional(name: str, dialect: str) -> bool:
+    divided = dialect != "legacy" and ("bulk" in name or "subflow" in name)
+    return divided or name.endswith(FRACTIONAL)
+
+
+def ipv6_text(hi: int, lo: int) -> bytes:
+    return socket.inet_ntop(socket.AF_INET6, struct.pack(">QQ", hi, lo)).encode()
+
+
 class FlowWriter:
+    """Each `put` method writes at `at` in the text, and returns the place after what it wrote."""
+
     def __init__(self, file: BinaryIO, dialect: str) -> None:
         self.written = 0
-        self._file = file
-        self._legacy = dialect == "legacy"
-        self._headers = HEADERS[dialect]
-        self._measured = measured_columns(dialect)
-        file.write(",".join(self._headers.values()).encode() + b"\n")
+        self.file = file
+        self.legacy = dialect == "legacy"
+        columns = measured_columns(dialect)
+        self.fractional = np.array([is_fractional(name, dialect) for name in columns], np.uint8)
+        self.text: Any = np.empty(64 * ROW_BYTES, np.uint8)
+        self.day = -1
+        self.date = b""
+        file.write(",".join(HEADERS[dialect].values()).encode() + b"\n")
 
     def write(self, rows: Rows) -> None:
-        subjects = rows.subjects
-        table = pl.DataFrame(
-            {
-                "src_ip": _addresses(subjects["src_hi"], subjects["src_lo"]),
-                "dst_ip": _addresses(subjects["dst_hi"], subjects["dst_lo"]),
-                "turned": _ranks_higher(subjects) if self._legacy else subjects["turned"] != 0,
-                **{
-                    name: subjects[name]
-                    for name in ("src_port", "dst_port", "protocol", "start_us")
-                },
-                **{
-                    name: column if self._is_fractional(name) else column.astype(np.int64)
-                    for name, column in zip(self._measured, _columns(rows.features), strict=True)
-                },
-            }
-        )
-        onward = ("src_ip", "dst_ip", "src_port", "dst_port", "protocol")
-        back = ("dst_ip", "src_ip", "dst_port", "src_port", "protocol")
-        identity = [
-            pl.when("turned").then(b).otherwise(a) for a, b in zip(onward, back, strict=True)
-        ]
-        rates = pl.col("bytes_per_s", "packets_per_s")
-        table = table.with_columns(
-            rates.cast(pl.String).replace("inf", "Infinity") if self._legacy else rates,
-            flow_id=pl.concat_str(identity, separator="-"),
-            timestamp=pl.col("start_us").cast(pl.Datetime("us")),
-            label=pl.lit("No Label" if self._legacy else "NeedManualLabel"),
-        )
-        text = table.select(*self._headers)
-        text.write_csv(
-            self._file,
-            include_header=False,
-            quote_style="never",
-            datetime_format="%d/%m/%Y %I:%M:%S" if self._legacy else "%Y-%m-%d %H:%M:%S%.f",
-        )
+        self.put_rows(rows.subjects, rows.features)
+
+    def put_rows(self, subjects: Any, features: Any) -> int:
+        at = 0
+        for row in range(len(subjects)):
+            at = self.put_identity(at, cython.address(subjects[row]))
+            for column in range(len(self.fractional)):
+                at = self.put(at, ord(","))
+                at = self.put_number(at, features[row, column], self.fractional[column])
+            at = self.put_text(at, b",No Label\n" if self.legacy else b",NeedManualLabel\n")
+            if at > len(self.text) - ROW_BYTES or row == len(subjects) - 1:
+                self.file.write(self.text[:at])
+                at = 0
         self.written += len(subjects)
+        return 0
 
-    def _is_fractional(self, name: str) -> bool:
-        divided = not self._legacy and ("bulk" in name or "subflow" in name)
-        return divided or name.endswith(FRACTIONAL)
+    def put_identity(self, at: int, flow: Subject) -> int:
+        turned = self.ranks_higher(flow) if self.legacy else flow.turned != 0
+        at = self.put(self.put_address(at, flow, turned), ord("-"))
+        at = self.put(self.put_address(at, flow, not turned), ord("-"))
+        at = self.put(self.put_whole(at, flow.dst_port if turned else flow.src_port), ord("-"))
+        at = self.put(self.put_whole(at, flow.src_port if turned else flow.dst_port), ord("-"))
+        at = self.put(self.put_whole(at, flow.protocol), ord(","))
+        at = self.put(self.put_address(at, flow, False), ord(","))
+        at = self.put(self.put_whole(at, flow.src_port), ord(","))
+        at = self.put(self.put_address(at, flow, True), ord(","))
+        at = self.put(self.put_whole(at, flow.dst_port), ord(","))
+        at = self.put(self.put_whole(at, flow.protocol), ord(","))
+        return self.put_time(at, flow.start_us)
 
+    def ranks_higher(self, flow: Subject) -> bool:
+        """The legacy Flow ID puts the lower address first, comparing octets as signed bytes."""
+        signs = 0x8080808080808080
+        if flow.src_hi != flow.dst_hi:
+            return bool(flow.src_hi ^ signs > flow.dst_hi ^ signs)
+        return bool(flow.src_lo ^ signs > flow.dst_lo ^ signs)
 
-def _columns(features: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The transpose, copied in strips that fit the cache."""
-    columns = np.empty(features.shape[::-1])
-    for start in range(0, len(features), 256):
-        columns[:, start : start + 256] = features[start : start + 256].T
-    return columns
+    def put_address(self, at: int, flow: Subject, destination: bool) -> int:
+        hi = flow.dst_hi if destination else flow.src_hi
+        lo = flow.dst_lo if destination else flow.src_lo
+        if hi or lo >> 32 != 0xFFFF:
+            return self.put_text(at, ipv6_text(hi, lo))
+        for shift in (24, 16, 8):
+            at = self.put(self.put_whole(at, lo >> shift & 255), ord("."))
+        return self.put_whole(at, lo & 255)
 
+    def put_time(self, at: int, time_us: int) -> int:
+        seconds = time_us // SECOND
+        if seconds // DAY_S != self.day:
+            self.day = seconds // DAY_S
+            layout = "%d/%m/%Y " if self.legacy else "%Y-%m-%d "
+            self.date = time.strftime(layout, time.gmtime(seconds)).encode()
+        hour = seconds // 3600 % 24
+        at = self.put_text(at, self.date)
+        at = self.put(self.put_digits(at, (hour % 12 or 12) if self.legacy else hour, 2), ord(":"))
+        at = self.put(self.put_digits(at, seconds // 60 % 60, 2), ord(":"))
+        at = self.put_digits(at, seconds % 60, 2)
+        rest = time_us % SECOND
+        if self.legacy or not rest:
+            return at
+        at = self.put(at, ord("."))
+        return self.put_digits(at, rest, 6) if rest % 1000 else self.put_digits(at, rest // 1000, 3)
 
-def _addresses(hi: NDArray[np.uint64], lo: NDArray[np.uint64]) -> pl.Series:
-    octets = [OCTETS.gather(lo >> shift & 255) for shift in (24, 16, 8, 0)]
-    text = pl.select(pl.concat_str(octets, separator=".")).to_series()
-    ipv6 = np.flatnonzero((hi != 0) | (lo >> 32 != 0xFFFF))
-    if not len(ipv6):
-        return text
-    return text.scatter(ipv6, list(map(address_text, hi[ipv6].tolist(), lo[ipv6].tolist())))
+    def put_number(self, at: int, value: float, fractional: bool) -> int:
+        """With 15 significant digits, and at most 18 decimals."""
+        if value < 0:
+            at = self.put(at, ord("-"))
+            value = -value
+        if not value < 1e18:
+            if value < 1e300:
+                return self.put_text(at, b"%.14e" % value)
+            return self.put_text(at, b"Infinity" if value == value else b"NaN")
+        whole = cython.cast(cython.longlong, value)
+        if whole == value or value >= 1e14:
+            at = self.put_whole(at, whole)
+            return self.put(self.put(at, ord(".")), ord("0")) if fractional else at
+        places = 1
+        while places < 18 and value * TENS[places] < 1e14:
+            places += 1
+        rest = cython.cast(cython.longlong, (value - whole) * TENS[places] + 0.5)
+        if rest == TENS[places]:
+            whole += 1
+            rest = 0
+        at = self.put_digits(self.put(self.put_whole(at, whole), ord(".")), rest, places)
+        while self.text[at - 1] == ord("0") and self.text[at - 2] != ord("."):
+            at -= 1
+        return at
 
+    def put_whole(self, at: int, value: int) -> int:
+        if value < 10:
+            return self.put(at, ord("0") + value)
+        count = 2
+        while count < 19 and value >= TENS[count]:
+            count += 1
+        return self.put_digits(at, value, count)
 
-def _ranks_higher(subjects: NDArray[np.void]) -> NDArray[np.bool_]:
-    """The legacy Flow ID puts the lower address first, comparing octets as signed bytes."""
-    signs = np.uint64(0x8080808080808080)
-    src_hi, src_lo, dst_hi, dst_lo = (
-        subjects[name] ^ signs for name in ("src_hi", "src_lo", "dst_hi", "dst_lo")
-    )
-    return np.asarray(np.where(src_hi == dst_hi, src_lo > dst_lo, src_hi > dst_hi))
+    def put_digits(self, at: int, value: int, count: int) -> int:
+        for place in range(at + count - 1, at - 1, -1):
+            self.text[place] = ord("0") + value % 10
+            value //= 10
+        return at + count
+
+    def put_text(self, at: int, text: bytes) -> int:
+        for letter in text:
+            at = self.put(at, letter)
+        return at
+
+    def put(self, at: int, letter: int) -> int:
+        self.text[at] = letter
+        return at + 1

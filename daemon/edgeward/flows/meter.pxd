@@ -21,7 +21,7 @@ cdef class Meter:
     cdef object rows
     cdef Py_ssize_t count, room
     cdef readonly int64_t now_us
-    cdef readonly int64_t due_us, flows, evictions, forgotten
+    cdef readonly int64_t due_us, flows, evictions, forgotten, late
 
     @cython.locals(packet=Packet)
     cdef Py_ssize_t consume(self, Packet[::1] packets, Py_ssize_t at) except -1

@@ -81,7 +81,7 @@ class Meter:
         self.ages = np.array([*(YOUNG_AGES_US if self.young else ()), FLOW_TIMEOUT], np.int64)
         self.scratch = np.zeros(len(ALL_FEATURES))
         self.room = rows
-        self.count = self.now_us = self.flows = self.evictions = self.forgotten = 0
+        self.count = self.now_us = self.flows = self.evictions = self.forgotten = self.late = 0
         self.due_us = NEVER
         self.repeats = None
         self.select(features)
@@ -223,6 +223,8 @@ class Meter:
         if boundary != SAME_FLOW:
             if flow.queue != DORMANT:
                 self.end(flow)
+            else:  # out of order, it may belong to the row that a timer already wrote
+                self.late += packet.time_us - flow.stats.start_us <= FLOW_TIMEOUT
             self.table.protect(slot, False)
             self.table.move(slot, 0)
             return self.begin(slot, packet, cython.address(key), boundary == FRESH_FLOW)

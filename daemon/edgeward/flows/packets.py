@@ -63,7 +63,11 @@ def mac_text(mac: int) -> str:
 
 
 def skipped_text(counts: dict[str, int]) -> str:
-    words = {"not_ip": "not IP", "unsupported_link": "on an unsupported link"}
+    words = {
+        "not_ip": "not IP",
+        "unsupported_link": "on an unsupported link",
+        "forwarded_copy": "seen on another interface",
+    }
     return ", ".join(
         f"{count:,} {words.get(reason, reason.replace('_', ' '))}"
         for reason, count in counts.items()
