@@ -31,7 +31,12 @@ FAULTS = {
     "set back an hour": lambda t: t - HOUR * after(t, 0.5),
     "set forward by years": lambda t: t + 9 * YEAR * after(t, 0.3),
     "booted in 1970": lambda t: np.where(after(t, 0.3), t, t - t[0]),
-    "back to 1970": lambda t: np.where(after(t, 0.3), t - t[0], t),
+    **{
+        f"back to 1970 at {share:.0%}": lambda t, share=share: np.where(
+            after(t, share), np.maximum(t - t[int(share * len(t))], 0), t
+        )
+        for share in (0.3, 0.6, 0.9)
+    },
     "set back again and again": lambda t: t - np.cumsum(every(t, 500)) * HOUR,
     "one packet from the future": lambda t: t + YEAR * (np.arange(len(t)) == len(t) // 3),
     "many packets from the future": lambda t: t + YEAR * every(t, 200),

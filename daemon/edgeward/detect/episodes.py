@@ -50,7 +50,7 @@ class Episodes:
     def _shifted(self, alert: Alert) -> Alert:
         return replace(
             alert,
-            time_us=alert.time_us - self.offset_us,
-            first_us=alert.first_us - self.offset_us,
-            last_us=alert.last_us - self.offset_us,
+            time_us=max(alert.time_us - self.offset_us, 0),
+            first_us=max(alert.first_us - self.offset_us, 0),
+            last_us=max(alert.last_us - self.offset_us, 0),
         )

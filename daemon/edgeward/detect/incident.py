@@ -157,9 +157,10 @@ class Incident:
             attack_class=self.attack_class,
             reason=explain(self.attack_class, facts, self._context),
             confidence=self._confidence / self._votes.total(),
-            time_us=time_us - offset_us,
-            first_us=self._first_us - offset_us,
-            last_us=self.seen_us - offset_us,
+            # A clock that was set back to 1970 would put what came earlier before the epoch.
+            time_us=max(time_us - offset_us, 0),
+            first_us=max(self._first_us - offset_us, 0),
+            last_us=max(self.seen_us - offset_us, 0),
             src_ip=address_text(int(flow["src_hi"]), int(flow["src_lo"])),
             dest_ip=address_text(int(flow["dst_hi"]), int(flow["dst_lo"])),
             src_port=facts.src_port,

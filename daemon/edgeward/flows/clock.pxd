@@ -9,6 +9,6 @@ cdef class SteadyClock:
     cdef readonly int64_t now_us, offset_us
     cdef int behind
 
-    @cython.locals(i=Py_ssize_t)
+    @cython.locals(i=Py_ssize_t, later=Py_ssize_t)
     cpdef int steady(self, Packet[::1] packets) except -1
     cpdef int64_t read(self, int64_t time_us, int patience) noexcept

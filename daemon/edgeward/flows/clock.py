@@ -16,7 +16,14 @@ class SteadyClock:
     def steady(self, packets: Any) -> int:
         """Rewrites the packets' times in place."""
         for i in range(len(packets)):
-            packets[i].time_us = self.read(packets[i].time_us, 32)
+            time_us = packets[i].time_us
+            # A leap would end every flow and incident, so the next packets must bear it out.
+            if time_us + self.offset_us > self.now_us + 60_000_000:
+                for later in range(i + 1, min(i + 33, len(packets))):
+                    if packets[later].time_us < time_us - 60_000_000:
+                        time_us = packets[later].time_us
+                        break
+            packets[i].time_us = self.read(time_us, 32)
         return 0
 
     def read(self, time_us: int, patience: int) -> int:
