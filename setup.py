@@ -5,12 +5,18 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
+FLAGS = [
+    *("-O3", "-g0", "-fno-math-errno"),
+    # Fused multiply-add would make features differ between Arm and x86-64.
+    "-ffp-contract=off",
+    # The error paths of bounds checks make small functions look too large to inline.
+    "--param=max-inline-insns-single=1000",
+]
 COMPILED = [
     Extension(
         ".".join(source.relative_to("daemon").with_suffix("").parts),
         [str(source)],
-        # Fused multiply-add would make features differ between Arm and x86-64.
-        extra_compile_args=["-O2", "-g0", "-ffp-contract=off", "-fno-math-errno"],
+        extra_compile_args=FLAGS,
     )
     for types in sorted(Path("daemon").rglob("*.pxd"))
     if (source := types.with_suffix(".py")).exists()

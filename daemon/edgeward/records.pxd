@@ -84,29 +84,37 @@ cdef struct Spread:  # of a series whose length is kept elsewhere
 cdef struct Side:
     Spread length, gap
     int64_t last_us
-    uint64_t header_bytes
-    uint32_t packets, data_packets, psh, urg, rst, fin, repeats, run_packets
-    int64_t run_start_us, run_last_us, run_bytes, bulk_bytes, bulk_us
-    uint32_t bulks, bulk_packets
-    uint16_t first_window, last_window, segment_size
-    uint8_t least_header
+    uint32_t packets, data_packets, rst, fin
 
 cdef struct Volume:
     uint64_t bytes[2]
     uint32_t packets[2]
 
 cdef struct Stats:  # everything that starts again with each flow
-    int64_t start_us, last_us, active_start_us, scored_us
-    uint32_t syn, ack, ece, cwr, subflows, idles, actives, first_payload, expected_ack
+    int64_t start_us, last_us, scored_us
+    uint32_t syn, expected_ack
     uint32_t requests, denials, welcomes  # from hints
     uint32_t told_requests, told_denials, told_welcomes
     uint16_t hints
+    uint16_t segment_size[2]
     uint8_t teardown, marks, told_marks, first_flags, first_side, icmp_type, icmp_code, stray
-    Spread gap, active, idle
     Side side[2]  # forward, backward
     Volume told, scored  # how much the context, and the last snapshot, already hold
 
-cdef struct Flow:
+cdef struct SideDetail:
+    uint64_t header_bytes
+    int64_t run_start_us, run_last_us, run_bytes, bulk_bytes, bulk_us
+    uint32_t psh, urg, repeats, run_packets, bulks, bulk_packets
+    uint16_t first_window, last_window
+    uint8_t least_header
+
+cdef struct Detail:  # sums for CICFlowMeter's other columns, kept after the Flow if any is wanted
+    int64_t active_start_us
+    uint32_t ack, ece, cwr, subflows, idles, actives, first_payload
+    Spread gap, active, idle
+    SideDetail side[2]
+
+cdef struct Flow:  # six cache lines
     Key key  # source first
     uint32_t hash, before, after
     uint8_t queue, turned, continued, ip_protocol
@@ -124,6 +132,13 @@ cdef struct Subject:
     float weight
     uint16_t src_port, dst_port, interface
     uint8_t protocol, ip_protocol, icmp_type, icmp_code, marks, turned
+
+
+cdef enum:
+    CACHE_LINE = 64
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch" (const void* address) noexcept
 
 
 cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept:

@@ -1,7 +1,10 @@
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from edgeward.records cimport Frame
+
+cdef extern from *:
+    uint32_t swapped "__builtin_bswap32" (uint32_t value) noexcept
 
 
 @cython.final
@@ -16,6 +19,7 @@ cdef class Indexer:
     cdef readonly Py_ssize_t interface_count
 
     cdef inline int64_t u16(self, Py_ssize_t at) except -1
+    @cython.locals(value=uint32_t)
     cdef inline int64_t u32(self, Py_ssize_t at) except -1
     cdef inline Frame* add(self, Py_ssize_t offset, int64_t captured, int64_t length) except NULL
     cpdef Py_ssize_t pcap(

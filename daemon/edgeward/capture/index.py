@@ -6,6 +6,7 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.edgeward.capture.index import swapped
 from cython.cimports.edgeward.records import Frame
 from numpy.typing import NDArray
 
@@ -53,10 +54,11 @@ class Indexer:
             return int(self.data[at] << 8 | self.data[at + 1])
         return int(self.data[at + 1] << 8 | self.data[at])
 
-    def u32(self, at: int) -> int:
-        if self.big_endian:
-            return self.u16(at) << 16 | self.u16(at + 2)
-        return self.u16(at + 2) << 16 | self.u16(at)
+    def u32(self, at: int) -> Any:
+        start = cython.address(self.data[at])  # checking both ends lets this become one load
+        value = cython.cast(cython.uint, self.data[at + 3]) << 24
+        value |= start[2] << 16 | start[1] << 8 | start[0]
+        return swapped(value) if self.big_endian else value
 
     def add(self, offset: int, captured: int, length: int) -> Frame:
         frame = cython.address(self.out[self.count])

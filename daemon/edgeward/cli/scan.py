@@ -43,7 +43,7 @@ def command(
     """
     from edgeward.capture.sequence import CaptureSequence
     from edgeward.config import load_config
-    from edgeward.detect.detector import Detector
+    from edgeward.detect.detector import FILE_HOLD_US, Detector
     from edgeward.detect.events import Alert, Event
     from edgeward.detect.scorer import Scorer
     from edgeward.energy.ledger import Ledger
@@ -64,7 +64,8 @@ def command(
         page = ReportData(subject=", ".join(path.name for path in captures), model=scorer.card.name)
 
     clock = StageClock()
-    detector = Detector(scorer, config.detection, clock.enter)
+    hold_us = 0 if sequence.streamed else FILE_HOLD_US
+    detector = Detector(scorer, config.detection, clock.enter, hold_us)
     incidents: dict[int, tuple[Alert, str]] = {}
 
     def take(events: list[Event]) -> None:

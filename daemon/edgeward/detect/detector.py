@@ -1,7 +1,7 @@
 """The one path from frames to events, for `scan`, `run` and training alike."""
 
 from collections.abc import Callable, Iterable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,10 @@ from edgeward.models.bundle import Card
 # Packets this recent may still be in a block that the kernel has not handed over.
 IN_FLIGHT_US = 150_000
 MAX_PATIENCE_S = 5.0
+REVIEW_EVERY_US = 250_000
+# Scoring costs less by the row in a full batch, so rows wait for company: briefly on a live link,
+# and longer in a file, where nobody is waiting.
+LIVE_HOLD_US, FILE_HOLD_US = 100_000, 5_000_000
 
 
 class Model(Protocol):
@@ -47,10 +51,11 @@ class Detector:
         scorer: Model,
         settings: DetectionSettings,
         enter: Callable[[str], None] = lambda stage: None,
+        hold_us: int = LIVE_HOLD_US,
     ) -> None:
         self.packets: NDArray[np.void] = np.empty(0, PACKET)
         self.devices = Devices()
-        self._enter = enter
+        self._enter, self._hold_us = enter, hold_us
         self._decoder = Decoder()
         self._copies = Copies()
         self._clock = SteadyClock()
@@ -59,7 +64,7 @@ class Detector:
         self._exemptions = Exemptions()
         self._metering: tuple[str, str, int] | None = None
         self._events: list[Event] = []
-        self._scored = 0
+        self._scored = self._reviewed_us = 0
         self._past = (0, 0, 0)  # flows and evictions of meters that a reload replaced
         self._delay_s = 0.0
         self._fed = False
@@ -88,7 +93,12 @@ class Detector:
         verdicts = Verdicts(card)
         metering = ("young" if card.young_flows else "finished", card.dialect, settings.max_flows)
         evidence = Evidence(card.classes, card.thresholds, verdicts.context_names, self.devices)
-        if metering == self._metering and card.classes == self._evidence.classes:
+        if (
+            metering == self._metering
+            and card.classes == self._evidence.classes
+            and self._meter.measures(verdicts.columns)
+        ):
+            self._judge(self._meter.drain())
             self._meter.select(verdicts.columns)
             self._evidence.needed = evidence.needed
         else:
@@ -106,7 +116,7 @@ class Detector:
 
     def restart(self) -> None:
         """After `finish`, forgets all but the totals, for the traffic of another network."""
-        self._past, self._metering = self._totals(), None
+        self._past, self._metering, self._reviewed_us = self._totals(), None, 0
         self.devices, self._arp, self._clock = Devices(), ArpWatch(), SteadyClock()
         self.reconfigure(self._scorer, self._settings)
 
@@ -129,12 +139,17 @@ class Detector:
         self.packets, self._fed = packets, True
         self._clock.steady(packets)
         self._share_offset()
-        self._judge(self._meter.feed(packets))
-        self._judge(self._meter.drain())
+        meter = self._meter
+        arps_before = meter.arps
+        self._judge(meter.feed(packets))
+        if meter.now_us - meter.held_us >= self._hold_us:
+            self._judge(meter.drain())
         self._arp.find_routers(packets, self._clock.now_us)
-        if len(arp := np.flatnonzero(packets["kind"] == ARP)):
-            self._events += self.devices.greet(packets[arp])
-            for mac, sighting in self._arp.examine(packets[arp]):
+        if meter.arps != arps_before:
+            self._enter("alerting")
+            arp = packets.compress(packets["kind"] == ARP)
+            self._events += self.devices.greet(arp)
+            for mac, sighting in self._arp.examine(arp):
                 self._report(mac, sighting)
         return self._review()
 
@@ -152,7 +167,7 @@ class Detector:
     @property
     def patience_s(self) -> float:
         """How long the caller may sleep before the next `tick`."""
-        wait_s = (self._meter.due_us - self._clock.now_us) / 1e6
+        wait_s = (min(self._meter.due_us, self._meter.held_us) - self._clock.now_us) / 1e6
         busy = self._evidence.incidents or self._fed
         return min(max(wait_s, 0.05), 0.5 if busy else MAX_PATIENCE_S)
 
@@ -184,37 +199,38 @@ class Detector:
         return past[0] + meter.flows, past[1] + meter.evictions, past[2] + displaced
 
     def _share_offset(self) -> None:
-        offset_us = self._clock.offset_us
+        if (offset_us := self._clock.offset_us) != self._evidence.offset_us:
+            self._judge(self._meter.drain())  # those rows are from before the clock was set
         self._evidence.offset_us = self._episodes.offset_us = self.devices.offset_us = offset_us
 
     def _judge(self, batches: Iterable[Rows]) -> None:
         for rows in batches:
             self._enter("inference")
-            inputs = rows.features[:, : len(self._scorer.card.features)].astype(np.float32)
+            card = self._scorer.card
+            # A model of CSV rows is fed differences of large sums, which need every digit.
+            precision = np.float32 if card.young_flows else np.float64
+            inputs: NDArray[Any] = rows.features[:, : len(card.features)].astype(precision)
             probabilities, errors = self._scorer.score(inputs)
             self._enter("alerting")
-            count, times = len(inputs), rows.subjects["time_us"]
+            count, first_us = len(inputs), int(rows.subjects["time_us"][0])
             self._scored += count
-            self._delay_s = max(self._clock.now_us - int(times[0]), 0) / 1e6
+            self._delay_s = max(self._clock.now_us - first_us, 0) / 1e6
             found, suspects = self._verdicts.suspects(rows, probabilities)
+            suspect = np.zeros(count, np.bool_)
+            suspect[found] = True
+            errors = np.zeros(count, np.float32) if errors is None else errors
+            hosts = self._verdicts.hosts(rows)
+            for event in self.devices.observe(rows.subjects, hosts, errors, suspect):
+                if isinstance(event, Alert):
+                    self._report(event.src_ip, event)
+                else:
+                    self._events.append(event)
             if suspects is not None:
                 exempt = self._exemptions.rows(
                     suspects.subjects, suspects.classes, self._verdicts.classes
                 )
                 self._events += self._evidence.add(suspects.take(~exempt))
-            suspect = np.zeros(count, np.bool_)
-            suspect[found] = True
-            errors = np.zeros(count, np.float32) if errors is None else errors
-            self.devices.observe(rows.subjects, self._verdicts.hosts(rows), errors, suspect)
-            self._review_devices(int(times[-1]))
             self._enter("features")
-
-    def _review_devices(self, now_us: int, ending: bool = False) -> None:
-        for event in self.devices.review(now_us, ending):
-            if isinstance(event, Alert):
-                self._report(event.src_ip, event)
-            else:
-                self._events.append(event)
 
     def _report(self, culprit: object, sighting: Alert) -> None:
         if not self._exemptions.covers(sighting):
@@ -222,10 +238,12 @@ class Detector:
             self._events += self._episodes.report(culprit, sighting)
 
     def _review(self, ending: bool = False) -> list[Event]:
-        self._enter("alerting")
-        now_us = max(self._clock.now_us, self._meter.now_us)
-        self._review_devices(now_us, ending)
-        for gatherer in (self._evidence, self._episodes):
-            self._events += gatherer.finish(now_us) if ending else gatherer.review(now_us)
+        # Rows that are held back may yet keep an incident alive.
+        now_us = min(max(self._clock.now_us, self._meter.now_us), self._meter.held_us)
+        if ending or now_us - self._reviewed_us >= REVIEW_EVERY_US:
+            self._enter("alerting")
+            self._reviewed_us = now_us
+            for gatherer in (self._evidence, self._episodes):
+                self._events += gatherer.finish(now_us) if ending else gatherer.review(now_us)
         events, self._events = self._events, []
         return events

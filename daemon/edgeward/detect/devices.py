@@ -1,40 +1,24 @@
 """The devices of the local network: notices for new ones, and their norms, minute by minute."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeward.detect.events import Alert, Notice
+from edgeward.detect.events import Alert, Event, Notice
 from edgeward.detect.incident import Address
+from edgeward.detect.minutes import MINUTE_US, Present, tally
 from edgeward.detect.norms import LASTING_MINUTES, Device, Minute
-from edgeward.flows.packets import ICMPV6, address_halves, address_text, is_private, mac_text
-from edgeward.flows.rows import ANSWERED
+from edgeward.flows.packets import address_halves, address_text, is_private, mac_text
 
 MAX_DEVICES = 1024
-MINUTE_US = 60_000_000
 FORGET_AFTER_US = 86_400_000_000  # only to make room
-FOLD_EVERY_US, FOLD_ROWS = 2_000_000, 4096
 # A longer absence counts as this much watching.
 MAX_GAP_US = 30 * MINUTE_US
-
-
-@dataclass(slots=True)
-class Present:
-    """A device's minute in progress."""
-
-    number: int
-    flow: Any  # the subject of its strangest row
-    snapshots: float = 0
-    rows: int = 0
-    hosts: float = 0
-    bytes: float = 0
-    error: float = 0
-    suspect: bool = False
-    departed: int = 0  # minutes in a row, before this one
+# The context remembers an attack's hosts for this long after its last suspect row.
+TAINTED_MINUTES = 2
 
 
 class Devices:
@@ -47,22 +31,27 @@ class Devices:
         self.offset_us = 0
         self._known: dict[Address, Device] = {}
         self._present: dict[Address, Present] = {}
-        self._waiting: list[tuple[NDArray[Any], ...]] = []
-        self._waiting_rows = self._folded_us = 0
+        self._macs: set[str] = set()
+        self._events: list[Event] = []
+        self._tidied_minute = -1
         self._model, self._strange, self._learning_us = "", np.inf, 0.0
 
     def configure(self, model: str, strange: float, learning_hours: float) -> None:
         self._model, self._strange, self._learning_us = model, strange, learning_hours * 3.6e9
 
     def export(self) -> list[dict[str, Any]]:
-        return [msgspec.to_builtins(device) for device in list(self._known.values())]
+        for address, present in self._present.items():
+            device = self._known[address]
+            device.packets, device.bytes = round(present.all_packets), round(present.all_bytes)
+            device.last_us = present.last_us
+        return [msgspec.to_builtins(device) for device in self._known.values()]
 
     def restore(self, rows: Iterable[dict[str, Any]]) -> None:
         for row in rows:
             try:
                 device = msgspec.convert(row, Device)
-                self._known[address_halves(device.address)] = device
-            except ValueError:  # damaged; the device will be learned again
+                self._enrol(address_halves(device.address), device)
+            except (ValueError, OverflowError):  # damaged; the device will be learned again
                 continue
 
     def tolerance(self, address: Address, family: str) -> float:
@@ -75,115 +64,76 @@ class Devices:
         if device := self._known.get(address):
             device.habits[family] = max(device.habits.get(family, 0), peak)
 
-    def greet(self, arp: NDArray[np.void]) -> Iterator[Notice]:
+    def greet(self, arp: NDArray[np.void]) -> list[Event]:
         """Meets the senders of ARP requests. Replies may be forged, or come from a proxy."""
-        asking = arp[(arp["icmp_type"] == 1) & (arp["sequence"] != 0)]
-        _, first = np.unique(asking["src_lo"], return_index=True)
-        for lo, mac, time_us in asking[["src_lo", "src_mac", "time_us"]][first[:64]].tolist():
-            yield from self._meet((0, lo), mac, time_us)
+        asking = np.flatnonzero((arp["icmp_type"] == 1) & (arp["sequence"] != 0))
+        senders, first = np.unique(arp["src_lo"][asking], return_index=True)
+        for lo, at in zip(senders[:64].tolist(), asking[first].tolist(), strict=False):
+            if (0, lo) not in self._known:
+                self._meet((0, lo), int(arp["src_mac"][at]), int(arp["time_us"][at]))
+        return self._news()
 
     def observe(
         self,
         subjects: NDArray[np.void],
-        hosts: NDArray[Any],
+        hosts: NDArray[np.float64],
         errors: NDArray[np.float32],
         suspect: NDArray[np.bool_],
-    ) -> None:
-        self._waiting.append((subjects.copy(), hosts.copy(), errors, suspect))
-        self._waiting_rows += len(subjects)
+    ) -> list[Event]:
+        """Takes scored rows in order of time; gives notices, and sightings of anomalies."""
+        private = is_private(subjects["src_hi"], subjects["src_lo"])
+        columns = (subjects, hosts, errors, suspect.view(np.uint8), private.view(np.uint8))
+        tally(self._present, *columns, self.offset_us, self._meet, self._close)
+        return self._news()
 
-    def review(self, now_us: int, ending: bool = False) -> Iterator[Notice | Alert]:
-        due = ending or self._waiting_rows >= FOLD_ROWS or now_us - self._folded_us >= FOLD_EVERY_US
-        if not (due and self._waiting):
-            return
-        subjects, hosts, errors, suspect = map(_joined, zip(*self._waiting, strict=True))
-        self._waiting, self._waiting_rows, self._folded_us = [], 0, now_us
-        local = is_private(subjects["src_hi"], subjects["src_lo"])
-        local &= subjects["marks"] & ANSWERED != 0
-        local |= (subjects["protocol"] == ICMPV6) & np.isin(subjects["icmp_type"], (133, 135, 136))
-        if len(self._known) >= MAX_DEVICES and not self._make_room(now_us):
-            local[:] = False
-        known = np.fromiter((lo for _, lo in self._known), np.uint64, len(self._known))
-        rows = np.flatnonzero(local | np.isin(subjects["src_lo"], known))
-        if not len(rows):
-            return
-        keys = np.stack(
-            [
-                subjects["src_hi"][rows],
-                subjects["src_lo"][rows],
-                (subjects["time_us"][rows] // MINUTE_US).astype(np.uint64),
-            ]
-        )
-        order = np.lexsort((errors[rows], *keys))
-        keys, rows = keys[:, order], rows[order]
-        starts = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)])
-        ends = np.r_[starts[1:], len(rows)]
-        weights = subjects["weight"][rows]
-        packets = subjects["packets"][rows] + subjects["reply_packets"][rows]
-        sent, received = subjects["bytes"][rows] * weights, subjects["reply_bytes"][rows] * weights
-        sums = [weights, errors[rows], sent, received, packets * weights]
-        peaks = [hosts[rows], suspect[rows], local[rows], subjects["time_us"][rows]]
-        for (hi, lo, number), strangest, count, totals, most, guilty, new, time_us in zip(
-            keys[:, starts].T.tolist(),
-            subjects[rows[ends - 1]],
-            (ends - starts).tolist(),
-            np.add.reduceat(np.stack(sums), starts, axis=1).T.tolist(),
-            *(np.maximum.reduceat(column, starts).tolist() for column in peaks),
-            strict=True,
-        ):
-            address = (hi, lo)
-            if new and address not in self._known:
-                yield from self._meet(address, int(strangest["src_mac"]), time_us)
-            if not (device := self._known.get(address)):
-                continue
-            present = self._present.get(address)
-            if not present or present.number != number:
-                yield from self._close(device, present, number) if present else ()
-                departed = present.departed if present and number - present.number <= 2 else 0
-                present = self._present[address] = Present(number, None, departed=departed)
-            present.flow = strangest.copy()
-            present.rows += count
-            present.snapshots += totals[0]
-            present.error += totals[1]
-            present.bytes += totals[2]
-            present.hosts = max(present.hosts, most)
-            present.suspect |= guilty
-            device.bytes += round(totals[2] + totals[3])
-            device.packets += round(totals[4])
-            device.last_us = time_us - self.offset_us
+    def _news(self) -> list[Event]:
+        events, self._events = self._events, []
+        return events
 
-    def _meet(self, address: Address, mac: int, time_us: int) -> Iterator[Notice]:
-        if address in self._known or address == (0, 0) or len(self._known) >= MAX_DEVICES:
-            return
+    def _enrol(self, address: Address, device: Device) -> None:
+        self._present[address] = Present(device.packets, device.bytes, device.last_us)
+        self._known[address] = device
+        self._macs.add(device.mac)
+
+    def _meet(self, address: Address, mac: int, time_us: int) -> Present | None:
         time_us -= self.offset_us
+        if address == (0, 0) or not self._has_room(time_us):
+            return None
         text, hardware = address_text(*address), mac_text(mac) if mac else ""
-        # The same device under another address: a new lease, or one of IPv6's many.
-        familiar = hardware and any(device.mac == hardware for device in self._known.values())
-        self._known[address] = Device(
+        # Otherwise it is the same device under another address: a new lease, or one of IPv6's many.
+        if not hardware or hardware not in self._macs:
+            message = f"New device {text}" + (f" ({hardware})" if hardware else "")
+            self._events.append(
+                Notice(
+                    kind="new_device", message=message, time_us=time_us, address=text, mac=hardware
+                )
+            )
+        device = Device(
             address=text, mac=hardware, first_us=time_us, last_us=time_us, model=self._model
         )
-        if not familiar:
-            message = f"New device {text}" + (f" ({hardware})" if hardware else "")
-            yield Notice(
-                kind="new_device", message=message, time_us=time_us, address=text, mac=hardware
-            )
+        self._enrol(address, device)
+        return self._present[address]
 
-    def _make_room(self, now_us: int) -> bool:
-        stale_us = now_us - self.offset_us - FORGET_AFTER_US
-        for address in [a for a, device in self._known.items() if device.last_us < stale_us]:
-            del self._known[address]
-            self._present.pop(address, None)
+    def _has_room(self, now_us: int) -> bool:
+        if len(self._known) >= MAX_DEVICES and now_us // MINUTE_US != self._tidied_minute:
+            self._tidied_minute, stale_us = now_us // MINUTE_US, now_us - FORGET_AFTER_US
+            for address in [a for a, each in self._present.items() if each.last_us < stale_us]:
+                del self._known[address], self._present[address]
+            self._macs = {device.mac for device in self._known.values()}
         return len(self._known) < MAX_DEVICES
 
-    def _close(self, device: Device, present: Present, next_number: int) -> Iterator[Alert]:
+    def _close(self, address: Address, present: Present, next_number: int) -> None:
+        device = self._known[address]
         if device.model != self._model:  # another network finds other things strange
             device.model, device.habits, device.watched_us = self._model, {}, 0
             device.peak = device.peak._replace(strangeness=0)
         minute = Minute(
             present.snapshots, present.hosts, present.bytes, present.error / present.rows
         )
-        if present.suspect:  # that is the networks' business, and must not become the norm
-            present.departed = 0
+        if present.suspect:
+            present.suspected = present.number
+        if present.number - present.suspected <= TAINTED_MINUTES:
+            present.departed = 0  # that is the networks' business, and must not become the norm
         elif device.watched_us < self._learning_us:
             device.learn(minute)
             gap_us = (next_number - present.number) * MINUTE_US
@@ -191,19 +141,17 @@ class Devices:
         elif departure := device.departure(minute, self._strange):
             present.departed += 1
             if present.departed >= LASTING_MINUTES:
-                yield _anomaly(device, present, departure)
+                self._events.append(_anomaly(device, present, departure))
         else:
             present.departed = 0
             device.adapt(minute)
-
-
-def _joined(parts: tuple[NDArray[Any], ...]) -> NDArray[Any]:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if next_number - present.number > 2:
+            present.departed = 0
 
 
 def _anomaly(device: Device, present: Present, departure: str) -> Alert:
-    flow, end_us = present.flow, (present.number + 1) * MINUTE_US
-    peer = address_text(int(flow["dst_hi"]), int(flow["dst_lo"]))
+    flow, end_us = present.strangest(), (present.number + 1) * MINUTE_US
+    peer = address_text(flow["dst_hi"], flow["dst_lo"])
     return Alert(
         incident_id=0,
         phase="start",
@@ -215,10 +163,10 @@ def _anomaly(device: Device, present: Present, departure: str) -> Alert:
         last_us=end_us,
         src_ip=device.address,
         dest_ip=peer,
-        src_port=int(flow["src_port"]),
-        dest_port=int(flow["dst_port"]),
-        protocol=int(flow["ip_protocol"]),
-        interface=int(flow["interface"]),
+        src_port=flow["src_port"],
+        dest_port=flow["dst_port"],
+        protocol=flow["ip_protocol"],
+        interface=flow["interface"],
         attackers=(device.address,),
         victims=(peer,),
     )

@@ -14,8 +14,9 @@ from cython.cimports.edgeward.records import (
     SECOND,
     SYN,
     URG,
+    Detail,
     Packet,
-    Side,
+    SideDetail,
     Spread,
     Stats,
 )
@@ -33,7 +34,7 @@ def observe(spread: Spread, before: float, value: float) -> None:
     spread.total += value
 
 
-def extend_bulk(side: Side, other: Side, time_us: int, payload: int) -> None:
+def extend_bulk(side: SideDetail, other: SideDetail, time_us: int, payload: int) -> None:
     """A bulk is four or more payload packets one way, with no pause and no payload back."""
     if (
         not side.run_packets
@@ -57,56 +58,74 @@ def extend_bulk(side: Side, other: Side, time_us: int, payload: int) -> None:
     side.run_last_us = time_us
 
 
-def add_packet(stats: Stats, packet: Packet, direction: int, note_pause: bool) -> None:
-    side = cython.address(stats.side[direction])
-    other = cython.address(stats.side[1 - direction])
+def add_detail(
+    detail: Detail, stats: Stats, packet: Packet, direction: int, note_pause: bool
+) -> None:
+    """`stats` does not hold the packet yet."""
+    side = cython.address(detail.side[direction])
     now = packet.time_us
-    if side.packets or other.packets:
+    if stats.side[0].packets or stats.side[1].packets:
         gap = now - stats.last_us
-        observe(cython.address(stats.gap), side.packets + other.packets - 1, gap)
-        stats.subflows += gap > SECOND
+        observe(cython.address(detail.gap), stats.side[0].packets + stats.side[1].packets - 1, gap)
+        detail.subflows += gap > SECOND
         if gap > 5 * SECOND and note_pause:
-            if stats.last_us > stats.active_start_us:
-                active = stats.last_us - stats.active_start_us
-                observe(cython.address(stats.active), stats.actives, active)
-                stats.actives += 1
-            observe(cython.address(stats.idle), stats.idles, gap)
-            stats.idles += 1
-            stats.active_start_us = now
+            if stats.last_us > detail.active_start_us:
+                active = stats.last_us - detail.active_start_us
+                observe(cython.address(detail.active), detail.actives, active)
+                detail.actives += 1
+            observe(cython.address(detail.idle), detail.idles, gap)
+            detail.idles += 1
+            detail.active_start_us = now
     else:
-        stats.start_us = stats.active_start_us = now
-        stats.first_side = direction
-        stats.first_flags = packet.flags
-        stats.first_payload = packet.payload
-        stats.icmp_type = packet.icmp_type
-        stats.icmp_code = packet.icmp_code
-    stats.last_us = now
+        detail.active_start_us = now
+        detail.first_payload = packet.payload
 
-    if side.packets:
-        observe(cython.address(side.gap), side.packets - 1, now - side.last_us)
-    observe(cython.address(side.length), side.packets, packet.payload)
     if packet.kind != FRAGMENT:
-        if not side.packets or packet.header < side.least_header:
+        first = not stats.side[direction].packets
+        if first or packet.header < side.least_header:
             side.least_header = packet.header
-        if not side.packets or (direction and not side.first_window):
+        if first or (direction and not side.first_window):
             side.first_window = packet.window
         side.last_window = packet.window
-    side.packets += 1
-    side.last_us = now
     side.header_bytes += packet.header
     if packet.payload:
-        side.data_packets += 1
-        extend_bulk(side, other, now, packet.payload)
+        extend_bulk(side, cython.address(detail.side[1 - direction]), now, packet.payload)
 
     flags = packet.flags
-    stats.ack += flags & ACK != 0
+    detail.ack += flags & ACK != 0
     side.psh += flags & PSH != 0
+    if flags & (URG | ECE | CWR):
+        side.urg += flags & URG != 0
+        detail.ece += flags & ECE != 0
+        detail.cwr += flags & CWR != 0
+
+
+def add_packet(
+    stats: Stats, detail: Detail, packet: Packet, direction: int, note_pause: bool
+) -> None:
+    """`detail` is null if it is not kept."""
+    if detail:
+        add_detail(detail, stats, packet, direction, note_pause)
+    side = cython.address(stats.side[direction])
+    now = packet.time_us
+    if side.packets:
+        observe(cython.address(side.gap), side.packets - 1, now - side.last_us)
+    elif not stats.side[1 - direction].packets:
+        stats.start_us = now
+        stats.first_side = direction
+        stats.first_flags = packet.flags
+        stats.icmp_type = packet.icmp_type
+        stats.icmp_code = packet.icmp_code
+    observe(cython.address(side.length), side.packets, packet.payload)
+    side.packets += 1
+    side.data_packets += packet.payload != 0
+    side.last_us = now
+    stats.last_us = now
+
+    flags = packet.flags
     if flags & ~(ACK | PSH):
         side.fin += flags & FIN != 0
         side.rst += flags & RST != 0
-        side.urg += flags & URG != 0
         stats.syn += flags & SYN != 0
-        stats.ece += flags & ECE != 0
-        stats.cwr += flags & CWR != 0
         if packet.segment_size:
-            side.segment_size = packet.segment_size
+            stats.segment_size[direction] = packet.segment_size

@@ -19,26 +19,36 @@ cdef enum:
     SLOW
     SPANS
 
-cdef enum:
+cdef enum:  # places in Tally.count
+    # For each span in turn.
     FLOWS
-    PRESENCE  # 1 at each new flow, so what it lacks of 1 is how new the scope is
     PEERS
     VARIETY
-    ANSWERS
+    PACKETS
+    PER_SPAN
+    SLOW_FLOWS = 8
+
+    # For the slow span alone.
+    ANSWERS = 12
     REFUSALS
     TALKS
     HOLDS
     CLOSES
     ALIKE
     LOGINS
-    REQUESTS
     DENIALS
     WELCOMES
-    PACKETS
+
+    # For the middle span alone.
+    RECENT_ANSWERS
+    RECENT_TALKS
+    REQUESTS
     BYTES
     REPLY_PACKETS
     REPLY_BYTES
-    COUNTERS = 20  # padded, so that loops over them become whole vector instructions
+
+    LAST_SIZE  # of a closed connection; it does not fade
+    COUNTERS
 
 cdef enum:
     WAYS = 4
@@ -46,10 +56,10 @@ cdef enum:
     TICK_BITS = 16  # counts fade in steps of 65 ms
     FADE_TICKS = 16384
 
-cdef struct Tally:
-    int64_t tick, since_us
-    float last_size
-    float count[<int>SPANS][<int>COUNTERS]
+cdef struct Tally:  # two cache lines
+    float count[<int>COUNTERS]
+    uint32_t tick, flow_tick  # when it was last faded, and when its last flow began
+    int64_t since_us
 
 
 @cython.final
@@ -61,20 +71,21 @@ cdef class Context:
     cdef uint64_t keys[<int>SCOPES]
     cdef Tally* found[<int>SCOPES]
     cdef Tally nothing, everyone
-    cdef int64_t tick
+    cdef uint32_t tick
     cdef readonly int64_t evictions
 
     cdef inline Tally* tally(self, Py_ssize_t slot) except NULL
-    cdef inline float* fade(self, int64_t since) except NULL
+    cdef inline float* fade(self, uint32_t since) except NULL
+    @cython.locals(i=int, factors='float[28]')
     cdef inline int refresh(self, Tally* tally) except -1
-    @cython.locals(scope=int, slot=Py_ssize_t, first=Py_ssize_t, tag=uint32_t, port=uint64_t)
+    @cython.locals(scope=int, i=int, way=int, first=Py_ssize_t, tag=uint32_t, port=uint64_t)
     cdef int look_up(self, Flow* flow, int64_t now_us) except -1
     @cython.locals(slot=Py_ssize_t, first=Py_ssize_t, weakest=Py_ssize_t, strength=float, least=float)
     cdef Tally* claim(self, int scope) except NULL
     cdef inline double sample(self, double load) noexcept
-    @cython.locals(scope=int, span=int, load=double, weight=double, novelty='float[7]')
+    @cython.locals(scope=int, span=int, load=double, weight=double, at=int, novelty='float[7][3]')
     cdef int count_flow(self, Flow* flow) except -1
-    @cython.locals(scope=int, span=int, i=int, news='float[20]', change='float[3][20]', size=float)
+    @cython.locals(scope=int, span=int, i=int, news='float[28]', size=float, packets=float)
     cdef int settle(self, Flow* flow) except -1
-    @cython.locals(scope=int, span=int, counter=int)
+    @cython.locals(scope=int, span=int, i=int)
     cdef double* put(self, double* row, int64_t now_us) noexcept

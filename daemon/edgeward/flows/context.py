@@ -12,7 +12,7 @@ A flow from S to port P of D is counted in seven scopes:
     echo     to D from S's port   hosts that called
 
 Counts fade over 2, 20 and 200 s. A distinct count is the sum of its members' presence, so it
-needs no list of them.
+needs no list of them. Presence is 1 at each new flow of a scope, and fades like a count.
 """
 
 from __future__ import annotations
@@ -32,15 +32,17 @@ from cython.cimports.edgeward.flows.context import (
     DENIALS,
     ECHO,
     FADE_TICKS,
-    FAST,
     FLOWS,
     HOLDS,
+    LAST_SIZE,
     LOGINS,
     MIDDLE,
     PACKETS,
     PAIR,
     PEERS,
-    PRESENCE,
+    PER_SPAN,
+    RECENT_ANSWERS,
+    RECENT_TALKS,
     REFUSALS,
     REPLY_BYTES,
     REPLY_PACKETS,
@@ -49,6 +51,7 @@ from cython.cimports.edgeward.flows.context import (
     SERVICE,
     SETS,
     SLOW,
+    SLOW_FLOWS,
     SOURCE,
     SPANS,
     SWEEP,
@@ -62,6 +65,7 @@ from cython.cimports.edgeward.flows.context import (
 )
 from cython.cimports.edgeward.records import (
     ANSWERED,
+    CACHE_LINE,
     CLOSED,
     HELD,
     INTRODUCED,
@@ -69,8 +73,11 @@ from cython.cimports.edgeward.records import (
     TALKED,
     Flow,
     mix,
+    prefetch,
 )
 from cython.cimports.libc.string import memset
+
+from edgeward.flows.memory import table_memory
 
 # The scoring budget, as counts over the 2 s span: about 64 new flows a second for one source or
 # one service, and 2,000 a second each for all known and all unknown sources.
@@ -80,7 +87,7 @@ ALL_BUDGET = cython.declare(cython.double, 4000)
 
 class Context:
     def __init__(self) -> None:
-        self.memory = np.zeros(SCOPES * SETS * WAYS * cython.sizeof(Tally), np.uint8)
+        self.memory = table_memory(SCOPES * SETS * WAYS * cython.sizeof(Tally))
         self.tags = np.zeros(SCOPES * SETS * WAYS, np.uint32)
         seconds = np.arange(FADE_TICKS + 1)[:, None] * ((1 << TICK_BITS) / 1e6)
         # Flushed to 0 before they become denormal, which is slow.
@@ -99,15 +106,22 @@ class Context:
         return cython.cast("Tally*", cython.address(self.memory[slot * cython.sizeof(Tally)]))
 
     def fade(self, since: int) -> Any:
-        return cython.address(self.fading[min(self.tick - since, FADE_TICKS), 0])
+        ticks = cython.cast(cython.uint, self.tick - since)  # ticks wrap after nine years
+        return cython.address(self.fading[min(cython.cast(cython.longlong, ticks), FADE_TICKS), 0])
 
     def refresh(self, tally: Tally) -> int:
         if tally.tick != self.tick:
-            factors = self.fade(tally.tick)
-            for span in range(SPANS):
-                factor = factors[span]
-                for i in range(COUNTERS):
-                    tally.count[span][i] *= factor
+            faded = self.fade(tally.tick)
+            factors: Any
+            for i in range(ANSWERS):
+                factors[i] = faded[i // PER_SPAN]
+            for i in range(ANSWERS, RECENT_ANSWERS):
+                factors[i] = faded[SLOW]
+            for i in range(RECENT_ANSWERS, LAST_SIZE):
+                factors[i] = faded[MIDDLE]
+            factors[LAST_SIZE] = 1
+            for i in range(COUNTERS):
+                tally.count[i] *= factors[i]
             tally.tick = self.tick
         return 0
 
@@ -129,11 +143,16 @@ class Context:
             self.found[scope] = cython.address(self.nothing)
             first = (scope * SETS + self.keys[scope] % SETS) * WAYS
             tag = self.keys[scope] >> 32 | 1
-            for slot in range(first, first + WAYS):
-                if self.tags[slot] == tag:
-                    self.found[scope] = self.tally(slot)
-                    self.refresh(self.found[scope])
-                    break
+            # Which way holds the tag cannot be predicted, so it is found without branching.
+            way = 0
+            for i in range(WAYS):
+                way += (self.tags[first + i] == tag) * (i + 1)
+            if way:
+                self.found[scope] = self.tally(first + way - 1)
+                prefetch(self.found[scope])
+                prefetch(cython.cast("char*", self.found[scope]) + CACHE_LINE)
+        for scope in range(SCOPES):
+            self.refresh(self.found[scope])
         return 0
 
     def claim(self, scope: int) -> Tally:
@@ -145,7 +164,7 @@ class Context:
             strength = 0
             if self.tags[slot]:
                 tally = self.tally(slot)
-                strength = tally.count[SLOW][FLOWS] * self.fade(tally.tick)[SLOW]
+                strength = tally.count[SLOW_FLOWS] * self.fade(tally.tick)[SLOW]
             if strength < least:
                 weakest = slot
                 least = strength
@@ -154,6 +173,7 @@ class Context:
         tally = self.tally(weakest)
         memset(tally, 0, cython.sizeof(Tally))
         tally.tick = self.tick
+        tally.flow_tick = self.tick - FADE_TICKS
         return tally
 
     def sample(self, load: float) -> float:
@@ -169,48 +189,52 @@ class Context:
         found = self.found
         known = found[SOURCE] != cython.address(self.nothing)
         # Charged to whoever is busy, so that a scan beside a flood keeps its own budget.
-        if known and found[SOURCE].count[SLOW][FLOWS] > 1.5:
-            load = found[SOURCE].count[FAST][FLOWS]
-        elif found[SERVICE].count[FAST][FLOWS] > ONE_BUDGET:
-            load = found[SERVICE].count[FAST][FLOWS]
+        if known and found[SOURCE].count[SLOW_FLOWS] > 1.5:
+            load = found[SOURCE].count[FLOWS]
+        elif found[SERVICE].count[FLOWS] > ONE_BUDGET:
+            load = found[SERVICE].count[FLOWS]
         else:
-            load = found[TARGET].count[FAST][VARIETY]
+            load = found[TARGET].count[VARIETY]
         weight = self.sample(load / ONE_BUDGET)
         if weight:
             self.refresh(cython.address(self.everyone))
-            self.everyone.count[FAST][known] += 1
-            weight *= self.sample(self.everyone.count[FAST][known] / ALL_BUDGET)
+            self.everyone.count[known] += 1
+            weight *= self.sample(self.everyone.count[known] / ALL_BUDGET)
         flow.weight = weight
 
         # Unknown sources that go unscored get no tallies: forged ones would flush the tables.
         for scope in range(SOURCE if weight or known else TARGET, SCOPES):
             if found[scope] == cython.address(self.nothing):
                 found[scope] = self.claim(scope)
-            if found[scope].count[SLOW][FLOWS] < 0.3:
+            if found[scope].count[SLOW_FLOWS] < 0.3:
                 found[scope].since_us = flow.stats.start_us
+        self.nothing.flow_tick = self.tick - FADE_TICKS
         novelty: Any
+        for scope in range(SCOPES):
+            presence = self.fade(found[scope].flow_tick)
+            for span in range(SPANS):
+                novelty[scope][span] = 1 - presence[span]
+        for scope in range(SOURCE if weight or known else TARGET, SCOPES):
+            found[scope].flow_tick = self.tick
+            for span in range(SPANS):
+                found[scope].count[span * PER_SPAN + FLOWS] += 1
         for span in range(SPANS):
-            for scope in range(SCOPES):
-                novelty[scope] = 1 - found[scope].count[span][PRESENCE]
-            for scope in range(SOURCE if weight or known else TARGET, SCOPES):
-                found[scope].count[span][FLOWS] += 1
-                found[scope].count[span][PRESENCE] = 1
-            found[TARGET].count[span][PEERS] += novelty[PAIR]
-            found[TARGET].count[span][VARIETY] += novelty[SERVICE]
-            found[SERVICE].count[span][PEERS] += novelty[CHANNEL]
-            found[ECHO].count[span][PEERS] += novelty[PAIR]
+            at = span * PER_SPAN
+            found[TARGET].count[at + PEERS] += novelty[PAIR][span]
+            found[TARGET].count[at + VARIETY] += novelty[SERVICE][span]
+            found[SERVICE].count[at + PEERS] += novelty[CHANNEL][span]
+            found[ECHO].count[at + PEERS] += novelty[PAIR][span]
             if weight or known:
-                found[SOURCE].count[span][PEERS] += novelty[PAIR]
-                found[SOURCE].count[span][VARIETY] += novelty[SWEEP]
-                found[PAIR].count[span][PEERS] += novelty[CHANNEL]
-                found[SWEEP].count[span][PEERS] += novelty[CHANNEL]
+                found[SOURCE].count[at + PEERS] += novelty[PAIR][span]
+                found[SOURCE].count[at + VARIETY] += novelty[SWEEP][span]
+                found[PAIR].count[at + PEERS] += novelty[CHANNEL][span]
+                found[SWEEP].count[at + PEERS] += novelty[CHANNEL][span]
         return 0
 
     def settle(self, flow: Flow) -> int:
         """Tells the tallies in `found` what has happened in the flow since they last heard."""
         stats = cython.address(flow.stats)
         news: Any
-        change: Any
         memset(news, 0, cython.sizeof(news))
         marks = 0 if flow.continued else stats.marks & ~stats.told_marks
         news[ANSWERS] = marks & ANSWERED != 0
@@ -223,68 +247,70 @@ class Context:
             news[CLOSES] = 1
             if channel != cython.address(self.nothing):
                 size = stats.side[0].length.total + stats.side[1].length.total
-                news[ALIKE] = abs(size - channel.last_size) <= size / 20
-                channel.last_size = size
+                news[ALIKE] = abs(size - channel.count[LAST_SIZE]) <= size / 20
+                channel.count[LAST_SIZE] = size
+        # An outcome fades with the flow that it belongs to, which keeps shares within 0 and 1.
+        since_start = self.fade(stats.start_us >> TICK_BITS)
+        news[RECENT_ANSWERS] = news[ANSWERS] * since_start[MIDDLE]
+        news[RECENT_TALKS] = news[TALKS] * since_start[MIDDLE]
+        for i in range(ANSWERS, DENIALS):
+            news[i] *= since_start[SLOW]
         news[REQUESTS] = stats.requests - stats.told_requests
         news[DENIALS] = stats.denials - stats.told_denials
         news[WELCOMES] = stats.welcomes - stats.told_welcomes
+        packets = stats.side[0].packets - stats.told.packets[0]
+        for span in range(SPANS):
+            news[span * PER_SPAN + PACKETS] = packets
+        news[BYTES] = stats.side[0].length.total - stats.told.bytes[0]
+        news[REPLY_PACKETS] = stats.side[1].packets - stats.told.packets[1]
+        news[REPLY_BYTES] = stats.side[1].length.total - stats.told.bytes[1]
         for i in range(2):
-            news[PACKETS + 2 * i] = stats.side[i].packets - stats.told.packets[i]
-            news[BYTES + 2 * i] = stats.side[i].length.total - stats.told.bytes[i]
             stats.told.packets[i] = stats.side[i].packets
             stats.told.bytes[i] = cython.cast(cython.ulonglong, stats.side[i].length.total)
         stats.told_marks = stats.marks
         stats.told_requests = stats.requests
         stats.told_denials = stats.denials
         stats.told_welcomes = stats.welcomes
-
-        # An outcome fades with the flow that it belongs to, which keeps shares within 0 and 1.
-        since_start = self.fade(stats.start_us >> TICK_BITS)
-        for span in range(SPANS):
-            for i in range(COUNTERS):
-                change[span][i] = news[i]
-            for i in range(ANSWERS, REQUESTS):
-                change[span][i] *= since_start[span]
         for scope in range(SCOPES):
             tally = self.found[scope]
             if tally != cython.address(self.nothing):
-                for span in range(SPANS):
-                    for i in range(COUNTERS):
-                        tally.count[span][i] += change[span][i]
+                for i in range(COUNTERS):
+                    tally.count[i] += news[i]
         return 0
 
     def put(self, row: Any, now_us: int) -> Any:
         """Writes the tallies in `found` in the order of `columns.MEASURES`; shares are of 4."""
         for scope in range(SCOPES):
             count = self.found[scope].count
-            for counter in (FLOWS, PEERS, PACKETS):
-                for span in range(SPANS):
-                    row[span] = count[span][counter]
-                row += SPANS
-            middle = cython.address(count[MIDDLE][0])
-            slow = cython.address(count[SLOW][0])
+            for span in range(SPANS):
+                row[span] = count[span * PER_SPAN + FLOWS]
+                row[SPANS + span] = count[span * PER_SPAN + PEERS]
+                row[2 * SPANS + span] = count[span * PER_SPAN + PACKETS]
+            row += 3 * SPANS
+            middle = count + MIDDLE * PER_SPAN
+            slow = count + SLOW * PER_SPAN
             per_middle = 4 / (middle[FLOWS] + 0.01)
             per_slow = 4 / (slow[FLOWS] + 0.01)
             row[0] = middle[VARIETY]
             row[1] = slow[VARIETY]
-            row[2] = middle[ANSWERS] * per_middle
-            row[3] = slow[ANSWERS] * per_slow
-            row[4] = middle[TALKS] * per_middle
-            row[5] = slow[TALKS] * per_slow
-            row[6] = slow[REFUSALS] * per_slow
-            row[7] = slow[HOLDS] * per_slow
-            row[8] = slow[CLOSES] * per_slow
-            row[9] = slow[ALIKE] * per_slow
+            row[2] = count[RECENT_ANSWERS] * per_middle
+            row[3] = count[ANSWERS] * per_slow
+            row[4] = count[RECENT_TALKS] * per_middle
+            row[5] = count[TALKS] * per_slow
+            row[6] = count[REFUSALS] * per_slow
+            row[7] = count[HOLDS] * per_slow
+            row[8] = count[CLOSES] * per_slow
+            row[9] = count[ALIKE] * per_slow
             for i in range(2, 10):  # a tally that was displaced has lost flows, but hears of them
                 row[i] = min(row[i], 4)
-            row[10] = max(slow[HOLDS] - slow[CLOSES], 0)
-            row[11] = slow[LOGINS]
-            row[12] = middle[REQUESTS]
-            row[13] = slow[DENIALS]
-            row[14] = slow[WELCOMES]
-            row[15] = middle[BYTES] / (middle[PACKETS] + 0.01)
-            row[16] = 4 * middle[REPLY_PACKETS] / (middle[PACKETS] + middle[REPLY_PACKETS] + 0.01)
-            row[17] = middle[REPLY_BYTES] / (middle[REPLY_PACKETS] + 0.01)
+            row[10] = max(count[HOLDS] - count[CLOSES], 0)
+            row[11] = count[LOGINS]
+            row[12] = count[REQUESTS]
+            row[13] = count[DENIALS]
+            row[14] = count[WELCOMES]
+            row[15] = count[BYTES] / (middle[PACKETS] + 0.01)
+            row[16] = 4 * count[REPLY_PACKETS] / (middle[PACKETS] + count[REPLY_PACKETS] + 0.01)
+            row[17] = count[REPLY_BYTES] / (count[REPLY_PACKETS] + 0.01)
             row[18] = min((now_us - self.found[scope].since_us) / 1e6, 200) if slow[FLOWS] else 0
             row += 19
         return row

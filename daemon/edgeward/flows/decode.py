@@ -89,7 +89,13 @@ class Decoder:
         return self.u8(at) << 8 | self.u8(at + 1)
 
     def u32(self, at: int) -> Any:
-        return self.u16(at) << 16 | self.u16(at + 2)
+        start = cython.address(self.data[at])  # checking both ends lets this become one load
+        return (
+            self.u8(at + 3)
+            | start[2] << 8
+            | start[1] << 16
+            | cython.cast(cython.uint, start[0]) << 24
+        )
 
     def u64(self, at: int) -> Any:
         return cython.cast(cython.ulonglong, self.u32(at)) << 32 | self.u32(at + 4)

@@ -47,7 +47,7 @@ def payload_hint(data: Any, at: int, seen: int, size: int) -> Any:
         return WELCOME if code == 0 else DENIAL if code in (4, 5, 0x86, 0x87) else NO_HINT
     if first == 0xFF:  # telnet's option bargaining
         return LOGIN if 0xFB <= second <= 0xFE and data[at + 2] < 50 and size < 200 else NO_HINT
-    if first > 0x5A or second > 0x7A:
+    if first not in b"GHPSU25L\r\n":  # the first letters of all that follows
         return NO_HINT
     if reads(data, at, end, b"GET ") or reads(data, at, end, b"HEAD "):
         # A long request may simply go on in the next segment.

@@ -4,7 +4,10 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from edgeward.flows.context cimport Context
 from edgeward.flows.repeats cimport Repeats
 from edgeward.flows.table cimport FlowTable
-from edgeward.records cimport Flow, Key, Packet, Subject
+from edgeward.records cimport Detail, Flow, Key, Packet, Subject
+
+cdef enum:
+    AHEAD = 32  # packets whose flows are fetched at one time
 
 
 @cython.final
@@ -13,7 +16,10 @@ cdef class Meter:
     cdef readonly Context context
     cdef Repeats repeats
     cdef readonly bint legacy, young
-    cdef bint timers, detecting
+    cdef bint timers, detecting, detailed
+    cdef Detail no_detail
+    cdef Key keys[<int>AHEAD]
+    cdef uint32_t hashes[<int>AHEAD]
     cdef int64_t[::1] ages, columns
     cdef double[::1] scratch
     cdef double[:, ::1] out
@@ -21,16 +27,19 @@ cdef class Meter:
     cdef object rows
     cdef Py_ssize_t count, room
     cdef readonly int64_t now_us
-    cdef readonly int64_t due_us, flows, evictions, forgotten, late
+    cdef readonly int64_t due_us, held_us, flows, arps, evictions, forgotten, late
 
-    @cython.locals(packet=Packet)
+    @cython.locals(i=Py_ssize_t)
+    cdef inline Py_ssize_t look_ahead(self, Packet* packets, Py_ssize_t count) except -1
+    @cython.locals(packet=Packet, i=Py_ssize_t)
     cdef Py_ssize_t consume(self, Packet[::1] packets, Py_ssize_t at) except -1
     @cython.locals(queue=int)
     cdef bint run_timers(self, int64_t until_us, bint ending) except -1
-    cdef inline void read_as_dialect(self, Packet* packet, Key* key) noexcept
+    cdef inline void read_key(self, Packet* packet, Key* key) noexcept
+    cdef inline Detail* detail(self, Flow* flow) noexcept
     cdef inline bint note_refusal(self, Packet* packet) except -1
-    @cython.locals(key=Key, direction=int)
-    cdef inline int take(self, Packet* packet) except -1
+    @cython.locals(direction=int)
+    cdef inline int take(self, Packet* packet, Key* key, uint32_t hashed) except -1
     cdef inline int make_room(self) except -1
     cdef inline int boundary(self, Flow* flow, Packet* packet) noexcept
     cdef inline int begin(self, Py_ssize_t slot, Packet* packet, Key* key, bint fresh) except -1

@@ -10,6 +10,7 @@ import numpy as np
 from cython.cimports.edgeward.flows.accumulate import add_packet
 from cython.cimports.edgeward.flows.context import Context
 from cython.cimports.edgeward.flows.features import put_features
+from cython.cimports.edgeward.flows.meter import AHEAD
 from cython.cimports.edgeward.flows.repeats import Repeats
 from cython.cimports.edgeward.flows.table import DORMANT, FlowTable, leads, turned
 from cython.cimports.edgeward.flows.traits import note_packet, put_traits
@@ -38,15 +39,18 @@ from cython.cimports.edgeward.records import (
     TWO_FINS,
     UDP,
     WHOLE,
+    Detail,
     Flow,
     Key,
     Packet,
     Stats,
+    prefetch,
 )
 from cython.cimports.libc.string import memset
 from numpy.typing import NDArray
 
 from edgeward.flows.columns import ALL_FEATURES
+from edgeward.flows.features import need_detail
 from edgeward.flows.rows import SUBJECT, Rows
 
 # The ages at which a young flow is looked at. The first leaves time for an answer, and for the
@@ -76,19 +80,33 @@ class Meter:
         self.young = purpose == "young"
         self.timers = purpose != "export"
         self.detecting = purpose in ("finished", "young")
-        self.table = FlowTable(capacity)
+        self.detailed = need_detail(features, self.legacy)
+        self.table = FlowTable(
+            capacity, cython.sizeof(Flow) + self.detailed * cython.sizeof(Detail)
+        )
         self.context: Any = Context() if self.young else None
         self.ages = np.array([*(YOUNG_AGES_US if self.young else ()), FLOW_TIMEOUT], np.int64)
         self.scratch = np.zeros(len(ALL_FEATURES))
         self.room = rows
-        self.count = self.now_us = self.flows = self.evictions = self.forgotten = self.late = 0
+        self.count = self.now_us = self.flows = self.arps = 0
+        self.evictions = self.forgotten = self.late = 0
         self.due_us = NEVER
+        self.held_us = NEVER  # the time of the oldest row that has not been handed over
         self.repeats = None
+        self.keys: Any
+        self.hashes: Any
+        self.no_detail: Detail
         self.select(features)
 
+    def measures(self, features: Sequence[str]) -> bool:
+        """Whether its flows hold all that these columns need."""
+        return self.detailed or not need_detail(features, self.legacy)
+
     def select(self, features: Sequence[str]) -> None:
-        """Chooses the columns of the rows to come."""
+        """Chooses the columns of the rows to come, among those that it `measures`."""
         self.columns = np.array([ALL_FEATURES.index(name) for name in features], np.int64)
+        if not self.measures(features):
+            raise ValueError("the flows were begun without the sums for these columns")
         if self.repeats is None and any(name.endswith("retrans") for name in features):
             self.repeats = Repeats()
         # One packet can end a flow, displace another and give a snapshot of its own.
@@ -124,20 +142,35 @@ class Meter:
     def drain(self) -> Iterator[Rows]:
         count = self.count
         self.count = 0
+        self.held_us = NEVER
         if count:
             yield Rows(self.rows.subjects[:count], self.rows.features[:count])
 
+    def look_ahead(self, packets: Any, count: int) -> int:
+        """Finds keys and hashes, so that waits for memory overlap instead of adding up."""
+        for i in range(count):
+            self.read_key(packets + i, self.keys + i)
+            self.hashes[i] = self.table.hash(self.keys + i)
+            prefetch(cython.address(self.table.index[self.hashes[i] & self.table.mask]))
+        for i in range(count):
+            self.table.expect(self.hashes[i])
+        return count
+
     def consume(self, packets: Any, at: int) -> int:
-        while at < len(packets) and self.count < self.room:
-            packet = packets[at]
-            # Without timers, flows past their timeout are the first to make room.
-            due = packet.time_us > self.due_us and (self.timers or self.table.full())
-            if due and not self.run_timers(packet.time_us, False):
-                break
-            self.now_us = packet.time_us
-            if packet.kind != ARP:
-                self.take(cython.address(packet))
-            at += 1
+        while at < len(packets):
+            count = self.look_ahead(cython.address(packets[at]), min(len(packets) - at, AHEAD))
+            for i in range(count):
+                packet = packets[at]
+                # Without timers, flows past their timeout are the first to make room.
+                due = packet.time_us > self.due_us and (self.timers or self.table.full())
+                if self.count >= self.room or (due and not self.run_timers(packet.time_us, False)):
+                    return at
+                self.now_us = packet.time_us
+                if packet.kind == ARP:
+                    self.arps += 1
+                else:
+                    self.take(cython.address(packet), self.keys + i, self.hashes[i])
+                at += 1
         return at
 
     def run_timers(self, until_us: int, ending: bool) -> bool:
@@ -169,7 +202,7 @@ class Meter:
                 self.table.move(slot, flow.queue + 1)
         return False
 
-    def read_as_dialect(self, packet: Packet, key: Key) -> None:
+    def read_key(self, packet: Packet, key: Key) -> None:
         protocol = packet.protocol
         if self.legacy and protocol == ICMP and packet.quoted_protocol:
             protocol = packet.quoted_protocol
@@ -178,15 +211,17 @@ class Meter:
             and (self.legacy or protocol not in (ICMP, ICMPV6, IGMP, SCTP))
         ):
             protocol = 0
-        if protocol not in (TCP, UDP, SCTP):
-            packet.src_port = packet.dst_port = packet.window = 0
-            packet.header = packet.flags = packet.hint = 0
-            if not self.young:
-                packet.payload = 0
-        key[0] = Key(
-            packet.src_hi, packet.src_lo, packet.dst_hi, packet.dst_lo,
-            packet.src_port, packet.dst_port, protocol,
-        )  # fmt: skip
+        ported = protocol in (TCP, UDP, SCTP)
+        key.src_hi = packet.src_hi
+        key.src_lo = packet.src_lo
+        key.dst_hi = packet.dst_hi
+        key.dst_lo = packet.dst_lo
+        key.src_port = packet.src_port if ported else 0
+        key.dst_port = packet.dst_port if ported else 0
+        key.protocol = protocol
+
+    def detail(self, flow: Flow) -> Detail:
+        return cython.cast("Detail*", flow + 1) if self.detailed else cython.NULL
 
     def note_refusal(self, packet: Packet) -> bool:
         """A "port unreachable" is part of the flow that it refuses, not an ICMP flow."""
@@ -204,17 +239,18 @@ class Meter:
             self.context.settle(flow)
         return True
 
-    def take(self, packet: Packet) -> int:
+    def take(self, packet: Packet, key: Key, hashed: int) -> int:
         if self.young and packet.quoted_protocol and self.note_refusal(packet):
             return 0
-        key: Key
-        self.read_as_dialect(packet, cython.address(key))
-        hashed = self.table.hash(cython.address(key))
-        slot = self.table.find(cython.address(key), hashed)
+        if key.protocol not in (TCP, UDP, SCTP):
+            packet.window = packet.header = packet.flags = packet.hint = 0
+            if not self.young:
+                packet.payload = 0
+        slot = self.table.find(key, hashed)
         if not slot:
             self.make_room()
-            slot = self.table.insert(cython.address(key), hashed)
-            self.begin(slot, packet, cython.address(key), True)
+            slot = self.table.insert(key, hashed)
+            self.begin(slot, packet, key, True)
             self.table.flow(slot).turned = False
             return 0
 
@@ -227,9 +263,9 @@ class Meter:
                 self.late += packet.time_us - flow.stats.start_us <= FLOW_TIMEOUT
             self.table.protect(slot, False)
             self.table.move(slot, 0)
-            return self.begin(slot, packet, cython.address(key), boundary == FRESH_FLOW)
+            return self.begin(slot, packet, key, boundary == FRESH_FLOW)
 
-        direction = not leads(cython.address(flow.key), cython.address(key))
+        direction = not leads(cython.address(flow.key), key)
         if self.legacy and packet.flags & FIN:
             self.add(flow, packet, direction, False)
             self.end(flow)
@@ -279,6 +315,8 @@ class Meter:
     def begin(self, slot: int, packet: Packet, key: Key, fresh: bool) -> int:
         flow = self.table.flow(slot)
         memset(cython.address(flow.stats), 0, cython.sizeof(Stats))
+        if self.detailed:
+            memset(self.detail(flow), 0, cython.sizeof(Detail))
         flow.stats.stray = packet.kind == STRAY
         flow.continued = not fresh
         self.flows += 1
@@ -306,25 +344,26 @@ class Meter:
 
     def add(self, flow: Flow, packet: Packet, direction: int, note_pause: bool) -> int:
         stats = cython.address(flow.stats)
+        detail = self.detail(flow)
         tcp = flow.key.protocol == TCP
         if tcp and self.repeats is not None and packet.kind == WHOLE:
-            stats.side[direction].repeats += self.repeats.seen(2 * flow.serial + direction, packet)
+            detail.side[direction].repeats += self.repeats.seen(2 * flow.serial + direction, packet)
         if self.detecting and packet.payload > (1460 if tcp else 1472):
             # Offload merged segments. The receiver's SYN said how large they were on the wire.
             size = 1472
             if tcp:
-                size = min(max(stats.side[1 - direction].segment_size or 1460, 536), 1460)
+                size = min(max(stats.segment_size[1 - direction] or 1460, 536), 1460)
                 size -= max(packet.header - 20, 0)
             flags = packet.flags
             left = min(packet.payload, 1 << 19)  # the largest that Linux builds
             packet.flags &= ACK
             packet.payload = size
             while left > size:
-                add_packet(stats, packet, direction, note_pause)
+                add_packet(stats, detail, packet, direction, note_pause)
                 left -= size
             packet.flags = flags
             packet.payload = left
-        add_packet(stats, packet, direction, note_pause)
+        add_packet(stats, detail, packet, direction, note_pause)
         return 0
 
     def tear_down(self, flow: Flow, packet: Packet) -> int:
@@ -379,13 +418,15 @@ class Meter:
 
     def write(self, flow: Flow) -> int:
         stats = cython.address(flow.stats)
-        row = put_features(cython.address(self.scratch[0]), flow, self.legacy)
+        detail = self.detail(flow) if self.detailed else cython.address(self.no_detail)
+        row = put_features(cython.address(self.scratch[0]), flow, detail, self.legacy)
         if self.young:
             self.context.put(put_traits(row, flow, self.now_us), self.now_us)
         for i in range(len(self.columns)):
             self.out[self.count, i] = self.scratch[self.columns[i]]
         subject = cython.address(self.subjects[self.count])
         self.count += 1
+        self.held_us = min(self.held_us, self.now_us)
         subject.time_us = self.now_us
         subject.start_us = stats.start_us
         subject.src_hi = flow.key.src_hi

@@ -14,6 +14,13 @@ cdef inline bint leads(Key* stored, Key* key) noexcept:
         and stored.src_hi == key.src_hi and stored.dst_hi == key.dst_hi
     )
 
+cdef inline bint follows(Key* stored, Key* key) noexcept:
+    return (
+        stored.src_lo == key.dst_lo and stored.dst_lo == key.src_lo
+        and stored.src_port == key.dst_port and stored.dst_port == key.src_port
+        and stored.src_hi == key.dst_hi and stored.dst_hi == key.src_hi
+    )
+
 cdef inline Key turned(Key* key) noexcept:
     return Key(key.dst_hi, key.dst_lo, key.src_hi, key.src_lo, key.dst_port, key.src_port, key.protocol)
 
@@ -24,11 +31,14 @@ cdef class FlowTable:
     cdef uint64_t[::1] index
     cdef uint32_t[::1] heads, tails
     cdef uint64_t seed
-    cdef Py_ssize_t mask, used, hand, protected_count
+    cdef Py_ssize_t slot_bytes, mask, used, hand, protected_count
     cdef readonly Py_ssize_t capacity, active
 
-    cdef Flow* flow(self, Py_ssize_t slot) except NULL
+    cdef inline Flow* flow(self, Py_ssize_t slot) except NULL
     cdef uint32_t hash(self, Key* key) noexcept
+    @cython.locals(i=size_t)
+    cdef int fetch(self, Py_ssize_t slot) except -1
+    cdef int expect(self, uint32_t hashed) except -1
     @cython.locals(at=Py_ssize_t, slot=Py_ssize_t)
     cdef Py_ssize_t find(self, Key* key, uint32_t hashed) except -1
     cdef bint full(self) except -1

@@ -7,17 +7,19 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.edgeward.flows.table import DORMANT, FREE, leads, turned
-from cython.cimports.edgeward.records import Flow, Key, mix
+from cython.cimports.edgeward.flows.table import DORMANT, FREE, follows, leads
+from cython.cimports.edgeward.records import CACHE_LINE, Flow, Key, mix, prefetch
+
+from edgeward.flows.memory import table_memory
 
 
 class FlowTable:
     """Slots count from 1, so that 0 can mean none. Each is in exactly one queue."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, slot_bytes: int) -> None:
         self.capacity = capacity
-        # The kernel backs these pages only once they are written, so small jobs stay small.
-        self.memory = np.zeros((capacity + 1) * cython.sizeof(Flow), np.uint8)
+        self.slot_bytes = slot_bytes
+        self.memory = table_memory((capacity + 1) * slot_bytes)
         self.protected = np.zeros(capacity + 1, np.uint8)
         self.index = np.zeros(1 << (2 * capacity - 1).bit_length(), np.uint64)  # hash << 32 | slot
         self.mask = len(self.index) - 1
@@ -27,7 +29,7 @@ class FlowTable:
         self.used = self.hand = self.protected_count = self.active = 0
 
     def flow(self, slot: int) -> Flow:
-        return cython.cast("Flow*", cython.address(self.memory[slot * cython.sizeof(Flow)]))
+        return cython.cast("Flow*", cython.address(self.memory[slot * self.slot_bytes]))
 
     def hash(self, key: Key) -> Any:
         """The same for both directions."""
@@ -35,16 +37,24 @@ class FlowTable:
         destination = mix(mix(self.seed + key.dst_port, key.dst_hi), key.dst_lo)
         return source + destination + key.protocol
 
+    def fetch(self, slot: int) -> int:
+        """Has the CPU bring a flow into its cache, while other work goes on."""
+        start = cython.cast("char*", self.flow(slot))
+        for i in range(cython.sizeof(Flow) // CACHE_LINE):
+            prefetch(start + i * CACHE_LINE)
+        return 0
+
+    def expect(self, hashed: int) -> int:
+        """Fetches the flow that `find` will most likely give."""
+        return self.fetch(cython.cast(cython.uint, self.index[hashed & self.mask]))
+
     def find(self, key: Key, hashed: int) -> Any:
         at = hashed & self.mask
         while self.index[at]:
             if self.index[at] >> 32 == hashed:
                 slot = cython.cast(cython.uint, self.index[at])
                 stored = cython.address(self.flow(slot).key)
-                reverse = turned(key)
-                if stored.protocol == key.protocol and (
-                    leads(stored, key) or leads(stored, cython.address(reverse))
-                ):
+                if stored.protocol == key.protocol and (leads(stored, key) or follows(stored, key)):
                     return slot
             at = at + 1 & self.mask
         return 0
@@ -59,6 +69,7 @@ class FlowTable:
         else:
             self.used += 1
             slot = self.used
+            self.fetch(min(slot + 2, self.capacity))
             self.append(slot, 0)
         flow = self.flow(slot)
         flow.key = key[0]
@@ -96,6 +107,8 @@ class FlowTable:
         else:
             self.tails[flow.queue] = flow.before
         self.active -= flow.queue < DORMANT
+        if flow.after and not flow.before:  # queues are served from the head
+            self.fetch(self.flow(flow.after).after)
         return self.append(slot, queue)
 
     def append(self, slot: int, queue: int) -> int:
