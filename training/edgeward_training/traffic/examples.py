@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -27,7 +27,9 @@ EVERY_FOLD = -1
 
 def is_check(capture: Capture) -> bool:
     """Whether a capture is kept for calibration and thresholds. It is nobody's background."""
-    drawn = zlib.crc32(f"{capture.group} {capture.path.name}".encode()) / 2**32 < CHECK_SHARE
+    # Takes of one variant share a name in every recording, and must not all be drawn.
+    name = f"{capture.group} {capture.path.name} {len(capture.packets)}"
+    drawn = zlib.crc32(name.encode()) / 2**32 < CHECK_SHARE
     # Public attacks are too few to spare.
     return drawn and (capture.label == BENIGN or capture.lab)
 
@@ -41,6 +43,16 @@ class Examples:
     y: NDArray[np.intp]
     origin: NDArray[np.intp]  # the capture that each row's mixture was built around
     fold: NDArray[np.intp]  # of every public capture in the mixture, or EVERY_FOLD if it has none
+
+    def without(self, label: str) -> "Examples":
+        """As if that class had never been recorded."""
+        kept = np.array([capture.label != label for capture in self.captures])[self.origin]
+        x, y, origin, fold = (each[kept] for each in (self.x, self.y, self.origin, self.fold))
+        return replace(self, x=x, y=y, origin=origin, fold=fold)
+
+    def seeing(self, features: tuple[str, ...]) -> "Examples":
+        columns = [self.features.index(name) for name in features]
+        return replace(self, features=features, x=np.ascontiguousarray(self.x[:, columns]))
 
     def split(self, held_out: int | None) -> tuple[Rows, Rows]:
         """Training and check rows, with nothing of one fold."""

@@ -13,6 +13,9 @@ DAY_US = 86_400_000_000
 PUBLIC_DEVICES, LAB_DEVICES = 24, 12
 PAUSE_US = 240e6  # on average, between one capture and a device's next
 MAX_DEVICE_PACKETS = 60_000
+# Longer than the daemon's default learning, and than a departure must last.
+SETTLED_US, TURNED_US = 8 * 3_600_000_000, 600_000_000
+MAX_TURNED_PACKETS = 300_000
 
 
 def household(public: Sequence[Capture], lab: Sequence[Capture], rng: Generator) -> Packets:
@@ -66,3 +69,25 @@ def among(attack: Capture, backgrounds: Sequence[Capture], rng: Generator) -> Pa
         vary.retime(background, start_us=-rng.uniform(0, 1) * background["time_us"][-1])
         parts.append(background)
     return vary.from_zero(vary.merged(parts))
+
+
+def turned(attack: Capture, backgrounds: Sequence[Capture], rng: Generator) -> Packets:
+    """A device whose norm has been learned, and which then attacks for ten minutes."""
+    sent = attack.packets[attack.attack()]
+    attacker = vary.busiest(sent, "src")
+    usual = _moved_in(backgrounds[int(rng.integers(len(backgrounds)))].packets[:1000], 0)
+    vary.rename(usual, (0, IPV4_MAPPED | 10 << 24 | 1), attacker)
+    # It makes itself known as a local device, whatever its address.
+    greeting = sent[:1].copy()
+    greeting["kind"], greeting["icmp_type"], greeting["time_us"] = ARP, 1, 0
+    greeting["sequence"] = greeting["acknowledged"] = attacker[1] & 0xFFFFFFFF
+    parts = [greeting]
+    for start_us in np.arange(0, SETTLED_US, max(usual["time_us"][-1], PAUSE_US)):
+        parts.append(usual.copy())
+        vary.retime(parts[-1], start_us=start_us)
+    once, begin_us = vary.from_zero(attack.packets, longest_gap_s=60), parts[-1]["time_us"][-1]
+    every_us = max(once["time_us"][-1] + 1e6, TURNED_US * len(once) / MAX_TURNED_PACKETS)
+    for start_us in np.arange(0, TURNED_US, every_us):
+        parts.append(once.copy())
+        vary.retime(parts[-1], start_us=begin_us + start_us)
+    return vary.merged(parts)

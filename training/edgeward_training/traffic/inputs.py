@@ -12,6 +12,8 @@ CLASSES = (
     *("syn_flood", "udp_flood", "icmp_flood", "ddos_reflection"),
     *("http_flood", "slow_http", "mqtt_dos", "brute_force"),
 )
+# The trial tries these too, to see whether they could be alerted on quietly.
+COVERT = ("botnet_c2", "tunnel")
 
 FLOW_INPUTS = (
     *("duration", "fwd_packets", "bwd_packets", "fwd_data_packets", "bwd_data_packets"),

@@ -1,6 +1,7 @@
 """Labelled captures: from a manifest, or from files whose folder names their class."""
 
 import csv
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -142,6 +143,8 @@ def _capture(folder: Path, header: Sequence[str], cells: Sequence[str]) -> Captu
         raise ValueError(f"there is no capture {path}")
     if not label:
         raise ValueError("the label is empty; write `benign` or a class")
+    if not label.isprintable():
+        raise ValueError(f"the label {label!r} holds control characters")
     pure = _word(row.get("pure") or "yes")
     if pure not in ("yes", "y", "true", "1", "no", "n", "false", "0"):
         raise ValueError(f"`pure` is {pure!r}; write yes or no")
@@ -152,13 +155,20 @@ def _capture(folder: Path, header: Sequence[str], cells: Sequence[str]) -> Captu
         label=label,
         tier=BENIGN if label == BENIGN else _word(row.get("tier") or "core"),
         group=group,
-        fold=int(float(row["fold"])) % FOLDS if row.get("fold") else _fold_of(group),
+        fold=_count(row, "fold") % FOLDS if row.get("fold") else _fold_of(group),
         attackers=Parties.parse(row.get("attacker_ips", "")),
         victims=Parties.parse(row.get("victim_ips", "")),
         pure=pure in ("yes", "y", "true", "1"),
-        flows=int("".join(filter(str.isdigit, row.get("flows", ""))) or 0),
+        flows=_count(row, "flows") if row.get("flows") else 0,
         credit=f"{credit} (licence: {row['licence']})" if credit and row.get("licence") else credit,
     )
+
+
+def _count(row: dict[str, str], column: str) -> int:
+    """1200, 1,200 and 1200.0 are the same number."""
+    if not (found := re.fullmatch(r"(\d+(?:[,.'\s]\d{3})*)(?:[.,]0{1,2})?", row[column])):
+        raise ValueError(f"`{column}` is {row[column]!r}; write a whole number")
+    return int(re.sub(r"\D", "", found[1]))
 
 
 def _word(text: str) -> str:

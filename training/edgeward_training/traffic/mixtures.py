@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from edgeward.flows.packets import ARP, ICMP, UDP
+from edgeward.flows.packets import ARP, ICMP, UDP, WHOLE
 from edgeward.models.bundle import BENIGN
 from edgeward_training.traffic import variation as vary
 from edgeward_training.traffic.manifest import Capture, Packets
-from edgeward_training.traffic.variation import log_uniform
+from edgeward_training.traffic.variation import Address, log_uniform
 
 ORDINARY, ATTACK, UNLABELLED = 0, 1, 2
 MAX_PACKETS = 30_000
@@ -104,6 +104,8 @@ def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
     if label in ("host_sweep", "port_scan", "udp_flood") and rng.random() < 0.3:
         datagrams = sent & np.isin(packets["protocol"], (UDP, ICMP))
         packets["payload"][datagrams] = rng.choice([0, round(log_uniform(rng, 1, 300))])
+    if label == "icmp_flood" and rng.random() < 0.6:
+        packets["payload"][packets["kind"] == WHOLE] = rng.choice([0, 56, rng.integers(1473)])
 
     keep = np.ones(len(packets), np.bool_)
     if rng.random() < (0.35 if label in RATES else 0.08):  # one direction only
@@ -153,7 +155,9 @@ def benign_mixture(
     chance = rng.random()
     if chance < 0.12:  # one direction only
         packets = packets[vary.is_host(packets, rng.choice(vary.ENDS), host)]
-    elif chance < 0.5 and others:  # many programs on one host, or many hosts behind one address
+    elif chance < 0.24:
+        packets = _crowd(packets, host, rng)
+    elif chance < 0.6 and others:  # many programs on one host, or many hosts behind one address
         parts = [packets]
         for other in rng.integers(len(others), size=round(log_uniform(rng, 1, 12))):
             if len(part := _background(others[other], rng)[: MAX_BACKGROUND // 2]):
@@ -162,3 +166,23 @@ def benign_mixture(
                 parts.append(part)
         packets = vary.merged(parts)
     return packets
+
+
+def _crowd(packets: Packets, host: Address, rng: Generator) -> Packets:
+    """Many clients do as this one did, with the same servers: a popular site, a shared resolver."""
+    if vary.usual_port(packets[vary.is_host(packets, "src", host)], "src") < 1024:
+        host = vary.busiest(packets, "dst")  # the busiest sender is the server
+    served = vary.is_host(packets, "dst", host)
+    if (packets["payload"][served] > 0).sum() < len(packets) / 10:
+        return packets  # a crowd that gets no answers is a flood
+    packets = packets[served | vary.is_host(packets, "src", host)]
+    clients = round(log_uniform(rng, 5, 400))
+    span_us = clients / log_uniform(rng, 0.5, 60) * 1e6
+    parts = []
+    for _ in range(clients):
+        part = packets[: round(log_uniform(rng, 0.5, 4) * MAX_PACKETS / clients)].copy()
+        vary.rename(part, host, (host[0], host[1] ^ int(rng.integers(1 << 24))))
+        vary.resize(part, log_uniform(rng, 0.6, 1.6))
+        vary.retime(part, log_uniform(rng, 0.7, 3), rng.uniform(0, span_us))
+        parts.append(part)
+    return vary.from_zero(vary.merged(parts))

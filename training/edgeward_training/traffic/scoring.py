@@ -18,15 +18,23 @@ class Outcome(NamedTuple):
     alerts: list[Alert]
 
     @property
-    def catches(self) -> list[Alert]:
-        """Alerts that name a listed attacker or victim. An anomaly is no catch."""
+    def hits(self) -> list[Alert]:
+        """Alerts that name a listed attacker or victim."""
         parties = self.capture.attackers, self.capture.victims
         return [
             alert
             for alert in self.alerts
-            if alert.attack_class != "anomaly"
-            and any(side.names(a) for side in parties for a in (alert.src_ip, alert.dest_ip))
+            if any(side.names(a) for side in parties for a in (alert.src_ip, alert.dest_ip))
         ]
+
+    @property
+    def catches(self) -> list[Alert]:
+        """An anomaly is no catch; it is reported apart."""
+        return [alert for alert in self.hits if alert.attack_class != "anomaly"]
+
+    @property
+    def only_anomaly(self) -> bool:
+        return bool(self.hits) and not self.catches
 
     @property
     def right_class(self) -> bool:
@@ -58,5 +66,6 @@ def tally(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         attacks = [each for each in outcomes if each.capture.tier == tier]
         figures[tier] = len(attacks)
         figures[f"{tier}_caught"] = sum(bool(each.catches) for each in attacks)
+        figures[f"{tier}_only_anomaly"] = sum(each.only_anomaly for each in attacks)
         figures[f"{tier}_right_class"] = sum(each.right_class for each in attacks)
     return figures

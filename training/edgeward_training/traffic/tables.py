@@ -1,0 +1,81 @@
+"""The trial's results as Markdown tables."""
+
+import statistics
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from edgeward_training.traffic.exams import DEADLINES_S, VIEWS, Marks
+from edgeward_training.traffic.manifest import FOLDS
+
+
+def _share(part: str, whole: str, marks: Marks) -> str:
+    counts = marks.counts
+    if part not in counts or not counts[whole]:
+        return ""
+    if whole.startswith("lab_"):  # every fold's model sits the same lab exam
+        return f"{counts[part] / FOLDS:.1f} of {counts[whole] // FOLDS}"
+    return f"{counts[part]} of {counts[whole]}"
+
+
+def _a_day(marks: Marks) -> str:
+    days = marks.counts["days"]
+    return "; ".join(f"{marks.counts[f'false_alerts_{v}'] / days:.1f}" for v in VIEWS if days)
+
+
+def _in_time(pace: str, marks: Marks) -> str:
+    delays = [seconds for name, seconds in marks.delays if name == pace]
+    if not delays:
+        return ""
+    timely = sum(seconds <= DEADLINES_S[pace.removeprefix("lab_")] for seconds in delays)
+    return f"{timely / len(delays):.0%}; median {statistics.median(delays):.2f} s"
+
+
+Row = tuple[str, str, Callable[[Marks], str]]
+
+
+def _row(title: str, goal: str, part: str, whole: str) -> Row:
+    return title, goal, partial(_share, part, whole)
+
+
+CAUGHT = _row("Core attacks caught", "95%", "core_caught", "core")
+RIGHT = _row("... with the right class", "85%", "core_right_class", "core")
+ALARMED = _row("Benign captures with an alert", "1%", "benign_alarmed", "benign")
+BUSY = _row("... of 200 flows or more", "0", "busy_benign_alarmed", "busy_benign")
+HARD = _row("Hard attacks caught", "", "hard_caught", "hard")
+A_DAY: Row = ("False alerts a day: LAN; behind NAT; IPv6", "under 1", _a_day)
+LAB_CAUGHT = _row("Fresh lab attacks caught", "", "lab_core_caught", "lab_core")
+LAB_ALARMED = _row("Fresh lab benign takes with an alert", "", "lab_benign_alarmed", "lab_benign")
+
+BRIEF = (CAUGHT, RIGHT, ALARMED, BUSY, A_DAY, HARD, LAB_CAUGHT, LAB_ALARMED)
+FULL = (
+    *(CAUGHT, RIGHT, _row("... only as an anomaly", "", "core_only_anomaly", "core")),
+    _row("... mixed into benign traffic", "90%", "core_caught_in_traffic", "core"),
+    *(ALARMED, BUSY, A_DAY),
+    ("Floods and fast scans: first alert in time", "1 s", partial(_in_time, "fast")),
+    ("Slow HTTP and guessing: first alert in time", "30 s", partial(_in_time, "slow")),
+    *(HARD, LAB_CAUGHT, _row("... with the right class", "", "lab_core_right_class", "lab_core")),
+    ("... floods and fast scans in time", "1 s", partial(_in_time, "lab_fast")),
+    ("... slow HTTP and guessing in time", "30 s", partial(_in_time, "lab_slow")),
+    LAB_ALARMED,
+)
+COVERT = (
+    _row("Public beacons caught", "", "botnet_c2_caught", "botnet_c2"),
+    _row("Public tunnels caught", "", "tunnel_caught", "tunnel"),
+    *(ALARMED, BUSY, A_DAY, LAB_ALARMED),
+)
+
+
+def _table(rows: Iterable[Iterable[object]]) -> str:
+    header, *body = (f"| {' | '.join(map(str, row))} |" for row in rows)
+    return "\n".join([header, "|---" * (header.count("|") - 1) + "|", *body, ""])
+
+
+def by_model(rows: Iterable[Row], models: Mapping[str, Marks]) -> str:
+    body = [(title, goal, *map(cell, models.values())) for title, goal, cell in rows]
+    return _table([("Measure", "Goal", *models), *body])
+
+
+def by_class(classes: Mapping[str, Marks]) -> str:
+    header = ("Class unknown", "Captures", "Caught as another", "When it lasts", "Only as anomaly")
+    keys = ("attacks", "caught", "lasting_caught", "lasting_only_anomaly")
+    return _table([header, *((name, *(m.counts[k] for k in keys)) for name, m in classes.items())])
