@@ -8,10 +8,10 @@ from pathlib import Path
 from benchmarks import inputs, peers, traffic
 from benchmarks.inputs import Capture
 from benchmarks.timing import Cost, Row, cost, memory_row, share_row
+from edgeward.cli.flows import DEFAULT_FLOWS, FLOW_BYTES
 
 ORDINARY_FLOWS = 100_000
-# The default table of `flows`, as its --help states it.
-FLOW_TABLE_MB = (1 << 19) * 600 / 1e6
+FLOW_TABLE_MB = DEFAULT_FLOWS * FLOW_BYTES / 1e6
 
 
 @cache

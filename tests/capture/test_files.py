@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import tarfile
 
 import pytest
 from tests.capture.crafting import START_US, pcap, pcapng, timed, udp, visit
@@ -31,6 +32,7 @@ def test_byte_orders_and_clocks_give_the_same_packets(order, read):
     for content in (
         pcap(RECORDS, order=order),
         pcap(RECORDS, order=order, nano=True),
+        pcap(RECORDS[:4], order=order, nano=True) + pcap([]) + pcap(RECORDS[4:]),
         pcapng(RECORDS, order=order),
         pcapng(RECORDS, order=order, digits=9, offset_s=1_600_000_000),
         pcapng(RECORDS[:4], order=order, digits=7) + pcapng(RECORDS[4:]),
@@ -73,6 +75,8 @@ def test_what_a_power_cut_leaves_at_the_end_is_not_packets(write, tail, read):
     [
         (lzma.compress, "xz"),
         (bz2.compress, "bzip2"),
+        (lambda content: tarfile.TarInfo("a.pcap").tobuf() + content, "tar archive"),
+        (lambda content: pcapng(RECORDS).replace(b"\n", b"\r\n"), "text mode"),
         (lambda content: gzip.compress(gzip.compress(content)), "gzipped twice"),
         (lambda content: content.decode("latin-1").encode("utf-16"), "PowerShell"),
     ],

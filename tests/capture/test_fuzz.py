@@ -92,7 +92,8 @@ def some_file(chance):
     fitting = [frame for link, frame in FRAMES if link == link_type]
     records = timed(chance.choices(fitting, k=chance.randint(0, 5)))
     if chance.random() < 0.4:
-        return pcap(records, link_type, order, chance.random() < 0.5, chance.choice((40, 9000)))
+        first = pcap(records, link_type, order, chance.random() < 0.5, chance.choice((40, 9000)))
+        return first + chance.choice((b"", pcap(records[:1])))
     simple = block(3, struct.pack(f"{order}I", len(fitting[0])) + fitting[0], order)
     section = pcapng(records, link_type, order, chance.choice((0, 6, 9)), chance.choice((0, 99)))
     return section + simple + block(5, bytes(12), order) + pcapng(records[:1])

@@ -44,7 +44,7 @@ def in_order(rows):
 def capture(tmp_path_factory):
     """The demo, and then an upload so large that float32 cannot hold its sums."""
     last_us = max(int(batch.frames["time_us"].max()) for batch in CaptureFile(DEMO))
-    frames = [tcp("PA", 333), *[bytes(tcp("A", 1447)), bytes(tcp("A", 1001))] * 30_001]
+    frames = [tcp("PA", 1200), *[bytes(tcp("A", 1447)), bytes(tcp("A", 1001))] * 30_001]
     path = tmp_path_factory.mktemp("capture") / "both.pcap"
     upload = pcap(timed(frames, 100, last_us), snap=54)[24:]
     path.write_bytes(gzip.decompress(DEMO.read_bytes()) + upload)

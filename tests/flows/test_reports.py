@@ -30,6 +30,7 @@ from tests.capture.crafting import (
 )
 from tests.flows.metering import convert, flows, packet_count, parsed, pick
 
+from edgeward.cli.flows import FLOW_BYTES
 from edgeward.flows.clock import SteadyClock
 from edgeward.flows.columns import FLOW_FEATURES
 from edgeward.flows.conversion import Conversion
@@ -182,4 +183,4 @@ def test_the_end_of_a_burst_is_not_held_back():
 def test_many_concurrent_flows_stay_within_the_stated_size_of_the_table(tmp_path):
     limit = "--max-flows", "50000"
     few, many = (peak_bytes(pcap(flood(count)), tmp_path, *limit) for count in (10, 400_000))
-    assert many - few < 50_000 * 600 + 12e6
+    assert many - few < 50_000 * FLOW_BYTES + 9e6  # and the 8 MB that find retransmissions

@@ -1,5 +1,6 @@
 """pcap and pcapng files, gzipped or not, as batches of frames."""
 
+import fcntl
 import gzip
 import io
 import os
@@ -8,6 +9,7 @@ import stat
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +40,10 @@ STRANGERS = {
     b"GMBU": "a Network Monitor capture; convert it with editcap",
     b"snoop\0": "a snoop capture; convert it with editcap",
     b"\xff\xfe": "UTF-16 text, which PowerShell's > makes of a capture",
+    b"\xef\xbb\xbf": "text, or was saved by an editor",
+    b"\r\n\r\r": "damaged by a transfer in text mode",
+    b"\n\r\n": "damaged by a transfer in text mode",
+    b"tcpdump: ": "mixed with tcpdump's messages; keep its standard error out",
     b"version https://git-lfs": "a Git LFS pointer; fetch it with git lfs pull",
 }
 
@@ -96,12 +102,19 @@ class CaptureFile:
                 os.dup2(nothing.fileno(), self._file.fileno())
 
     def _batches(self, file: io.BufferedReader) -> Iterator[Batch]:
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        if not file.seekable():
+            with suppress(OSError):  # it is not a pipe, or may not grow
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, CHUNK)
+        peeked = file.peek(2)
+        stream = gzip.GzipFile(fileobj=file) if peeked.startswith(b"\x1f\x8b") else file
         buffer = np.empty(CHUNK, np.uint8)
         filled = position = 0
         started = False
         while True:
-            added = self._fill(stream, buffer[filled:], eager=not file.seekable())
+            # A pipe that is asked for more than `peek` took from it would wait for more.
+            first = stream is file and not (file.seekable() or started or filled)
+            space = buffer[: len(peeked)] if first else buffer[filled:]
+            added = self._fill(stream, space, eager=not file.seekable())
             filled += added
             if file.seekable():
                 self._on_bytes(file.tell() - position)
@@ -139,13 +152,10 @@ class CaptureFile:
         filled = 0
         try:
             while not self.warning and filled < len(space):
-                if eager:  # readinto1 would wait for more than it has already buffered
-                    arrived = stream.read1(len(space))
-                    space.data[: len(arrived)] = arrived
-                    return len(arrived)
-                if not (count := stream.readinto1(space[filled:].data)):
-                    break
+                count = stream.readinto1(space[filled:].data)
                 filled += count
+                if eager or not count:
+                    break
         except EOFError:
             self.warning = "cut short"
         except (zlib.error, gzip.BadGzipFile) as error:
@@ -158,6 +168,16 @@ class CaptureFile:
         head = data[:24].tobytes()
         if head.startswith(SECTION) and len(head) == 24:
             return 0
+        if self._start_pcap(head):
+            return 24
+        if data[257:262].tobytes() == b"ustar":
+            raise UserError(f"{self.name}: a tar archive, not a capture; unpack it first")
+        for start, kind in STRANGERS.items():
+            if head.startswith(start):
+                raise UserError(f"{self.name}: not a pcap or pcapng capture: it is {kind}")
+        raise UserError(f"{self.name}: not a pcap or pcapng capture")
+
+    def _start_pcap(self, head: bytes) -> bool:
         for order in "<>" if len(head) == 24 else "":
             magic, link = struct.unpack(f"{order}I16xI", head)
             if magic in PCAP_KINDS:
@@ -166,14 +186,16 @@ class CaptureFile:
                 self._pcap = (link & 0xFFFF, *PCAP_KINDS[magic])
                 self._link_types.add(link & 0xFFFF)
                 self._refuse_foreign_links()
-                return 24
-        kind = next(
-            (f": it is {k}" for start, k in STRANGERS.items() if head.startswith(start)), ""
-        )
-        raise UserError(f"{self.name}: not a pcap or pcapng capture{kind}")
+                return True
+        return False
 
     def _walk(self, data: NDArray[np.uint8], at: int) -> int:
         if self._pcap:
+            # `cat` puts one file after another. A header reads as a record with no length.
+            head = data[at : at + 24].tobytes()
+            magics = int.from_bytes(head[:4], "big"), int.from_bytes(head[:4], "little")
+            if head[8:16] == bytes(8) and PCAP_KINDS.keys() & magics:
+                return at + 24 * self._start_pcap(head)
             return int(self._indexer.pcap(data, at, *self._pcap))
         head = data[at : at + 12].tobytes()
         if len(head) < 12:

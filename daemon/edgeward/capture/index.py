@@ -76,9 +76,11 @@ class Indexer:
             if captured > MAX_RECORD:
                 raise ValueError(f"a packet of {captured} bytes")
             length = self.u32(at + 12)
-            # A power cut often leaves zeros where the end of the file should be.
-            if not (captured or length or self.u32(at)):
-                raise ValueError("zeros in place of a packet")
+            if not (captured or length):
+                if not self.u32(at):  # as a power cut often leaves the end of a file
+                    raise ValueError("zeros in place of a packet")
+                if self.count:  # it may be another file's header, which the caller reads
+                    break
             if at + header + captured > len(data):
                 break
             frame = self.add(at + header, captured, length)

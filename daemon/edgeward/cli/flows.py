@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from edgeward.capture.sequence import CaptureSequence
     from edgeward.flows.conversion import Conversion
 
+DEFAULT_FLOWS = 1 << 19
+FLOW_BYTES = 720  # a slot of the table, and its share of the index
+
 
 @click.command()
 @click.argument("captures", nargs=-1, type=click.Path(path_type=Path, readable=False))
@@ -32,10 +35,10 @@ if TYPE_CHECKING:
 @click.option(
     "--max-flows",
     type=click.IntRange(16, 1 << 26),
-    default=1 << 19,
+    default=DEFAULT_FLOWS,
     show_default=True,
     metavar="N",
-    help="Flows followed at one time, at about 600 bytes each.",
+    help=f"Flows followed at one time, at up to {FLOW_BYTES} bytes each.",
 )
 def command(
     captures: tuple[Path, ...],

@@ -15,7 +15,7 @@ class Repeats:
 
     def __init__(self, window: int = WINDOW) -> None:
         self.window = window
-        self.sets = np.zeros((2, 2 * window), np.uint64)
+        self.sets = np.zeros((2 * window, 2), np.uint64)  # side by side, to share cache lines
         self.seed = int.from_bytes(os.urandom(8))
         self.newer = 0
         self.held = 0
@@ -23,7 +23,7 @@ class Repeats:
     def probe(self, generation: int, tag: int) -> int:
         last = 2 * self.window - 1
         slot = tag >> 1 & last
-        while self.sets[generation, slot] and self.sets[generation, slot] != tag:
+        while self.sets[slot, generation] and self.sets[slot, generation] != tag:
             slot = slot + 1 & last
         return slot
 
@@ -31,14 +31,14 @@ class Repeats:
         tag = mix(mix(mix(self.seed, sender), packet.sequence), packet.acknowledged)
         tag = mix(mix(tag, packet.payload), packet.window) | 1
         slot = self.probe(self.newer, tag)
-        if self.sets[self.newer, slot]:
+        if self.sets[slot, self.newer]:
             return True
-        self.sets[self.newer, slot] = tag
+        self.sets[slot, self.newer] = tag
         older = 1 - self.newer
-        found = self.sets[older, self.probe(older, tag)] != 0
+        found = self.sets[self.probe(older, tag), older] != 0
         self.held += 1
         if self.held == self.window:
-            self.sets[older, :] = 0
+            self.sets[:, older] = 0
             self.newer = older
             self.held = 0
         return bool(found)
