@@ -23,7 +23,7 @@ SYN, ACK = 2, 16
 
 
 class ByPort:
-    """Takes one port for a sweep, at 4.6 of evidence a row, and finds another strange."""
+    """Takes one port for a sweep, at 4.7 of evidence a row, and finds another strange."""
 
     def __init__(self, checksum="a"):
         self.card = Card(
@@ -38,7 +38,7 @@ class ByPort:
         )
 
     def score(self, raw):
-        hostile = np.where(raw[:, 0] == HOSTILE, 0.99, 0)
+        hostile = np.where(raw[:, 0] == HOSTILE, 0.999, 0)
         errors = np.where(raw[:, 0] == STRANGE, 3, 0.2)
         return Scores(np.stack([1 - hostile, hostile], 1).astype("f"), errors.astype("f"))
 

@@ -40,6 +40,17 @@ def test_rare_suspects_fade_before_they_add_up():
     assert not gatherer().add(suspects("brute_force", np.arange(0, 20_000, 100)))
 
 
+def test_doubtful_flows_of_the_same_host_speak_for_it():
+    mixed = suspects("port_scan", np.arange(300) / 10, confidence=[0.999, 0.2, 0.2] * 100)
+    assert not gatherer().add(mixed)
+    assert gatherer().add(mixed.take(mixed.confidence > 0.9))
+
+
+def test_doubts_about_another_host_do_not():
+    rows = suspects("port_scan", np.arange(20) / 10, [7, 8] * 10, confidence=[0.999, 0.2] * 10)
+    assert [alert.src_ip for alert in starts(gatherer().add(rows))] == ["10.0.0.7"]
+
+
 def test_an_incident_starts_is_updated_sparingly_and_ends():
     evidence = gatherer()
     alerts = evidence.add(suspects("port_scan", np.arange(0, 100, 0.1), port=np.arange(1, 1001)))

@@ -215,7 +215,7 @@ class Detector:
             count, first_us = len(inputs), int(rows.subjects["time_us"][0])
             self._scored += count
             self._delay_s = max(self._clock.now_us - first_us, 0) / 1e6
-            found, suspects = self._verdicts.suspects(rows, probabilities)
+            found, suspects = self._verdicts.suspects(rows, probabilities, self._evidence.watching)
             suspect = np.zeros(count, np.bool_)
             suspect[found] = True
             errors = np.zeros(count, np.float32) if errors is None else errors

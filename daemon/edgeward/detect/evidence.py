@@ -32,9 +32,7 @@ FAMILY_OF = {
 # A flood of many ports is also a scan, and a scan of many hosts is also a sweep.
 OVERLAPPING = {"ports", "hosts", "flood", "service"}
 
-# A row counts with its log-odds, up to this, so that no single flow can raise an alert.
-MAX_ROW_EVIDENCE = 5.0
-DEFAULT_EVIDENCE = 20.0
+DEFAULT_EVIDENCE = 15.0
 STEP_US = 50_000
 CHANGES_EVERY_US, UPDATES_EVERY_US, ENDS_AFTER_US = 1_000_000, 30_000_000, 180_000_000
 MAX_SUSPICIONS, MAX_INCIDENTS = 1024, 256
@@ -66,10 +64,13 @@ class Evidence:
         self._families = np.array([FAMILY_OF.get(name, "other") for name in classes])
         self._reviewed_us = 0
 
+    @property
+    def watching(self) -> bool:
+        return bool(self._suspicions)
+
     def add(self, suspects: Suspects) -> list[Alert]:
         """Rows are taken in steps of time, so the result hardly depends on the batches."""
-        odds = suspects.confidence / np.maximum(1 - suspects.confidence, 1e-6)
-        evidence = np.minimum(np.log(odds), MAX_ROW_EVIDENCE)
+        evidence = suspects.evidence()
         families = self._families[suspects.classes]
         groups = []
         for family in np.unique(families).tolist():
@@ -87,9 +88,14 @@ class Evidence:
                 groups.append((int(rows[stop - 1]), key, rows[start:stop]))
         alerts = []
         for last, key, rows in sorted(groups, key=lambda group: group[0]):
-            time_us = int(suspects.subjects["time_us"][last])
+            time_us, weights = int(suspects.subjects["time_us"][last]), evidence[rows]
             alerts += self.review(time_us)
-            alerts += self._gather(key, suspects.take(rows), float(evidence[rows].sum()), time_us)
+            if len(accusing := rows[weights > 0]):
+                alerts += self._gather(key, suspects.take(accusing), float(weights.sum()), time_us)
+            elif suspicion := self._suspicions.get(key):
+                suspicion.evidence += float(weights.sum())
+                if suspicion.evidence <= 0:
+                    self._dismiss(key)
         return alerts
 
     def review(self, now_us: int) -> list[Alert]:
@@ -101,8 +107,7 @@ class Evidence:
             key, oldest = next(iter(self._suspicions.items()))
             if now_us - oldest.seen_us <= ENDS_AFTER_US:
                 break
-            del self._suspicions[key]
-            self._devices.excuse(_source(oldest), key[0], oldest.peak)
+            self._dismiss(key)
         alerts = []
         for key, incident in list(self.incidents.items()):
             if now_us - incident.seen_us > ENDS_AFTER_US:
@@ -138,6 +143,10 @@ class Evidence:
         suspicion.number = incident_number(key, time_us)
         self.incidents[key] = suspicion
         return alerts + self._tell(suspicion, "start", time_us)
+
+    def _dismiss(self, key: Key) -> None:
+        suspicion = self._suspicions.pop(key)
+        self._devices.excuse(_source(suspicion), key[0], suspicion.peak)
 
     def _end(self, key: Key, time_us: int) -> list[Alert]:
         return self._tell(self.incidents.pop(key), "end", time_us)

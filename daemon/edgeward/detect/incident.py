@@ -13,6 +13,10 @@ from edgeward.detect.reasons import Facts, explain
 from edgeward.flows.packets import ICMP, ICMPV6, address_text
 from edgeward.flows.rows import ANSWERED, VERIFIED
 
+# A row above this probability of an attack adds to the evidence, and one below takes from it.
+SUSPECT = 0.9
+# In log-odds. No single row can raise an alert, nor undo much.
+ROW_EVIDENCE = (-3.0, 5.0)
 EVIDENCE_FADES_US = 120e6
 MAX_REMEMBERED = 4096  # flows, attackers and victims each; past it, counts are estimates
 MAX_PENDING = 256  # rows that a suspicion holds; an incident folds them into its totals
@@ -21,7 +25,7 @@ Address = tuple[int, int]
 
 
 class Suspects(NamedTuple):
-    """Rows that the network took for an attack."""
+    """Rows that the network took for an attack, or was in doubt about."""
 
     subjects: NDArray[np.void]
     classes: NDArray[np.intp]
@@ -30,6 +34,11 @@ class Suspects(NamedTuple):
 
     def take(self, which: Any) -> "Suspects":
         return Suspects(*(column[which] for column in self))
+
+    def evidence(self) -> NDArray[np.float32]:
+        odds = self.confidence / np.maximum(1 - self.confidence, 1e-6)
+        evidence: NDArray[np.float32] = np.log(odds * (1 - SUSPECT) / SUSPECT).clip(*ROW_EVIDENCE)
+        return evidence
 
 
 class Incident:
@@ -64,7 +73,7 @@ class Incident:
 
     def add(self, rows: Suspects, evidence: float, time_us: int) -> None:
         self.evidence *= math.exp(min(self.seen_us - time_us, 0) / EVIDENCE_FADES_US)
-        self.evidence += evidence
+        self.evidence = max(self.evidence + evidence, 0)
         self.peak = max(self.peak, self.evidence)
         self.seen_us = time_us
         self.latest = rows.subjects[-1]

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 Column = NDArray[np.floating[Any]]
 
 SUPPORT_FEATURES = (
-    *("opens_with_reply", "age", "closed", "denials", "pair_peers_200s", "sweep_peers_200s"),
+    *("opens_with_reply", "age", "closed", "denials", "says_partial"),
+    *("source_peers_200s", "pair_peers_200s", "sweep_peers_200s"),
     *("target_packets_2s", "target_packets_20s"),
     *("service_flows_20s", "service_packets_20s", "service_open"),
     *("channel_flows_200s", "channel_denials", "channel_packets_200s"),
@@ -25,8 +26,10 @@ def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]
     match attack_class:
         case "port_scan":
             return asking & (row["pair_peers_200s"] >= 9.5)
-        case "host_sweep" | "botnet_scan":
+        case "host_sweep":
             return asking & (row["sweep_peers_200s"] >= 11.5)
+        case "botnet_scan":  # a bot may spread its probes over several ports
+            return asking & (row["sweep_peers_200s"] >= 3.5) & (row["source_peers_200s"] >= 11.5)
         case "syn_flood" | "udp_flood" | "ddos_reflection":
             return (row["target_packets_20s"] >= 80) & (row["target_packets_2s"] >= 30)
         case "icmp_flood":  # mtr sends up to 30 pings a second
@@ -49,7 +52,7 @@ def ripe(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]:
     seconds = row["age"] / 10
     match attack_class:
         case "slow_http":
-            return seconds >= 1.9
+            return seconds >= np.where(row["says_partial"], 1.9, 7.9)
         case "brute_force":
             return (row["closed"] > 0) | (row["denials"] > 0) | (seconds >= 7.9)
     return np.ones(len(seconds), np.bool_)

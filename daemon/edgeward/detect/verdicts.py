@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeward.detect.incident import Suspects
+from edgeward.detect.incident import SUSPECT, Suspects
 from edgeward.detect.reasons import REASON_FEATURES
 from edgeward.detect.support import SUPPORT_FEATURES, ripe, supported
 from edgeward.flows.columns import CONTEXT_FEATURES
 from edgeward.flows.rows import Rows
 from edgeward.models.bundle import Card
 
-DEFAULT_SUSPECT = 0.9
+# Rows below this are plainly other traffic. They must not speak for an attack that hides in it.
+DOUBTFUL = 0.01
 HOSTS_FEATURE = "source_peers_20s"
 
 
@@ -25,15 +26,18 @@ class Verdicts:
         self._young = card.young_flows
         self._knows_context = not set(card.features).isdisjoint(CONTEXT_FEATURES)
         self._context = [self.columns.index(name) for name in self.context_names]
-        self._least = max(card.thresholds.get("suspect", DEFAULT_SUSPECT), 0.5)
 
     def suspects(
-        self, rows: Rows, probabilities: NDArray[np.float32]
+        self, rows: Rows, probabilities: NDArray[np.float32], watching: bool
     ) -> tuple[NDArray[np.intp], Suspects | None]:
-        """Their positions among the rows, and the suspects if there are any."""
-        found = np.flatnonzero(probabilities[:, 0] < 1 - self._least)
-        if not len(found):
-            return found, None
+        """Their positions among the rows; and, with the doubtful rows, their evidence if any.
+
+        Doubtful rows matter only when there is a suspicion to weaken.
+        """
+        benign = probabilities[:, 0]
+        if benign.min() >= 1 - (DOUBTFUL if watching else SUSPECT):
+            return np.empty(0, np.intp), None
+        found = np.flatnonzero(benign < 1 - DOUBTFUL)
         verdicts = probabilities[found, 1:].argmax(axis=1) + 1
         features = rows.features[found]
         keep = np.ones(len(found), np.bool_)
@@ -42,10 +46,9 @@ class Verdicts:
             for verdict in np.unique(verdicts).tolist():
                 name = self.classes[verdict]
                 keep &= (verdicts != verdict) | (supported(name, row) & ripe(name, row))
-        suspects = Suspects(
-            rows.subjects[found], verdicts, 1 - probabilities[found, 0], features[:, self._context]
-        )
-        return found[keep], suspects.take(keep) if keep.any() else None
+        found, context = found[keep], features[keep][:, self._context]
+        suspects = Suspects(rows.subjects[found], verdicts[keep], 1 - benign[found], context)
+        return found[suspects.confidence > SUSPECT], suspects if len(found) else None
 
     def hosts(self, rows: Rows) -> NDArray[np.float64]:
         if not self._young:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgeward.detect.detector import Detector
+from edgeward.detect.incident import SUSPECT
 from edgeward.detect.scorer import Graph, Scorer
 from edgeward.errors import UserError
 from edgeward.models.bundle import BENIGN, Bundle
@@ -21,7 +22,6 @@ from edgeward_training.search.tuning import tune
 from edgeward_training.traffic.examples import Examples, make_examples
 from edgeward_training.traffic.inputs import CLASSES, INPUTS
 from edgeward_training.traffic.learning import (
-    SUSPECT,
     Learned,
     capture_recipe,
     choose_evidence,

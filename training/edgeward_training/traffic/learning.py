@@ -21,9 +21,8 @@ from edgeward_training.traffic.examples import Examples, is_check
 from edgeward_training.traffic.manifest import Capture
 from edgeward_training.traffic.scoring import judge
 
-# A row is a suspect from this probability, and an alert needs one of these sums of log-odds.
-SUSPECT = 0.9
-EVIDENCE_CHOICES = (15.0, 20.0, 30.0, 45.0)
+# An alert needs one of these sums of log-odds.
+EVIDENCE_CHOICES = (8.0, 10.0, 14.0, 20.0)
 
 
 def capture_recipe(architecture: str) -> Recipe:
@@ -54,7 +53,7 @@ class Learned(Graph):
             dialect="corrected",
             young_flows=True,
             classes=tuple(classes),
-            thresholds={"suspect": SUSPECT, "evidence": EVIDENCE_CHOICES[0], "anomaly": strange},
+            thresholds={"evidence": EVIDENCE_CHOICES[0], "anomaly": strange},
         )
 
     def write(self, folder: Path, **card: Any) -> Bundle:
