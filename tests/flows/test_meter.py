@@ -28,6 +28,14 @@ def test_an_established_flow_survives_a_flood_and_evictions_are_counted():
     assert meter.evictions == 1001 - 64
 
 
+def test_in_detection_an_established_flow_survives_a_flood():
+    talk = [(0, 1, 2, 9), (1, 2, 1, 9), (2, 1, 2, 9)]
+    flood = [(3 + n, 100 + n, 2, 0) for n in range(1000)]
+    meter = Meter("young", "corrected", ["fwd_packets", "bwd_packets"], 64)
+    assert [3, 1] in measure(meter, packets(*talk, *flood, (2000, 1, 2, 9)))
+    assert meter.evictions == 1001 - 64
+
+
 def test_a_flow_expires_on_a_silent_link():
     meter = Meter("stream", "corrected", ["fwd_packets"], 16)
     assert not [*meter.feed(packets((0, 1, 2, 9))), *meter.advance(120_000_000)]

@@ -347,7 +347,8 @@ class Meter:
         detail = self.detail(flow)
         tcp = flow.key.protocol == TCP
         if tcp and self.repeats is not None and packet.kind == WHOLE:
-            detail.side[direction].repeats += self.repeats.seen(2 * flow.serial + direction, packet)
+            counter = cython.address(detail.side[direction].repeats)
+            self.repeats.note(2 * flow.serial + direction, packet, counter)
         if self.detecting and packet.payload > (1460 if tcp else 1472):
             # Offload merged segments. The receiver's SYN said how large they were on the wire.
             size = 1472
@@ -397,6 +398,8 @@ class Meter:
         return 0
 
     def end(self, flow: Flow) -> int:
+        if self.repeats is not None:  # even with no row to write, as the slot may be used again
+            self.repeats.settle(0)
         if self.young:
             return self.snapshot(flow)
         if not self.legacy or flow.stats.side[0].packets + flow.stats.side[1].packets > 1:
@@ -417,6 +420,8 @@ class Meter:
         return self.write(flow) if wanted else 0
 
     def write(self, flow: Flow) -> int:
+        if self.repeats is not None:
+            self.repeats.settle(0)
         stats = cython.address(flow.stats)
         detail = self.detail(flow) if self.detailed else cython.address(self.no_detail)
         row = put_features(cython.address(self.scratch[0]), flow, detail, self.legacy)
