@@ -6,6 +6,7 @@ PYTHON := .venv/bin/python
 SYSTEMD := $(shell pkg-config --exists libsystemd 2>/dev/null && echo ,systemd)
 COMPILED_TYPES := $(shell find daemon -name '*.pxd')
 COMPILED := $(COMPILED_TYPES) $(wildcard $(COMPILED_TYPES:.pxd=.py))
+RECORD = $(PYTHON) -m edgeward_training.lab.record $(SCENES)
 
 .PHONY: demo test proofs record detection models papers benchmarks deb
 
@@ -36,14 +37,17 @@ proofs: .venv/everything
 	.venv/bin/pytest -m proof
 
 record: .venv/everything
-	$(PYTHON) -m edgeward_training.lab.record $(SCENES)
-	$(PYTHON) -m edgeward_training.lab.record --seed 1 --out runs/lab-fresh $(SCENES)
+	$(RECORD)
+	$(RECORD) --seed 1 --out runs/lab/second
+	$(RECORD) --seed 3 --out runs/lab/third
+	$(RECORD) --seed 2 --out runs/lab-fresh
 
 detection: .venv/everything
 	$(PYTHON) -m edgeward_training.traffic.trial
+	$(PYTHON) -m benchmarks scan flood
 
 models: .venv/everything
-	$(PYTHON) -m edgeward_training.traffic.trial --ship daemon/edgeward/models
+	$(PYTHON) -m edgeward_training.traffic.trial --brief --ship daemon/edgeward/models
 
 papers: .venv/everything
 	$(PYTHON) -m edgeward_training.papers --docs docs/papers.md

@@ -98,12 +98,13 @@ def make_examples(
     own = [c for c in benign if c.lab]
     public = [[c for c in benign if not c.lab and c.fold == fold] for fold in range(FOLDS)]
     columns = tuple(dict.fromkeys((*features, *SUPPORT_FEATURES, "talked")))
-    takes = Counter(capture.label for capture in usable)
+    takes = Counter((capture.label, capture.lab) for capture in usable)
     parts = []
     for origin, capture in enumerate(tqdm(usable, "metering", leave=False, disable=None)):
         rng = np.random.default_rng([seed, zlib.crc32(capture.path.name.encode()), origin])
         mix = mixtures.benign_mixture if capture.label == BENIGN else mixtures.attack_mixture
-        for turn in range(1 + round(effort * _variations(capture, takes[capture.label]))):
+        variations = _variations(capture, takes[capture.label, capture.lab])
+        for turn in range(1 + round(effort * variations)):
             fold, others = EVERY_FOLD if capture.lab else capture.fold, own
             if turn and rng.random() < 0.7:
                 fold = int(rng.integers(FOLDS)) if capture.lab else capture.fold
@@ -116,9 +117,9 @@ def make_examples(
 
 def _variations(capture: Capture, takes: int) -> float:
     if capture.label != BENIGN:
-        return min(max(360 / takes, 12), 40)
+        return min(max(360 / takes, 8), 40)
     # A capture of a few packets has little to vary.
-    return 12 if capture.lab else 8 if len(capture.packets) > 500 else 2
+    return 8 if capture.lab or len(capture.packets) > 500 else 2
 
 
 def _rows(
@@ -142,8 +143,10 @@ def _rows(
     earliness = 1 / (attack.cumsum() + 30)
     busyness = 0.1 + np.sum([supported(name, row) for name in classes[1:]], axis=0) ** 2
     ordinary_rows = ROWS_PER_LABEL * (2 if capture.label == BENIGN else 0.5)
+    hostile = _draw(attack, earliness, ROWS_PER_LABEL, rng)
     chosen = [
-        _draw(attack, earliness, ROWS_PER_LABEL, rng),
+        # A flood in one flow gives few rows, and would be drowned by those that give many.
+        np.tile(hostile, 4)[:ROWS_PER_LABEL],
         _draw(tags == mixtures.ORDINARY, busyness, int(ordinary_rows), rng),
     ]
     y = np.repeat([classes.index(capture.label), 0], list(map(len, chosen)))

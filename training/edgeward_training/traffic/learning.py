@@ -23,6 +23,7 @@ from edgeward_training.traffic.scoring import judge
 
 # An alert needs one of these sums of log-odds.
 EVIDENCE_CHOICES = (8.0, 10.0, 14.0, 20.0)
+FALSE_ALARM_COST = 3  # in missed attacks; ordinary traffic comes back every day
 
 
 def capture_recipe(architecture: str) -> Recipe:
@@ -69,13 +70,14 @@ def set_evidence(model: Any, evidence: float) -> None:
 
 
 def choose_evidence(model: Any, examples: Examples, held_out: int | None) -> float:
-    """Sets the threshold with the fewest mistakes on the check captures; the lowest of equals."""
+    """Sets the threshold with the cheapest mistakes on the check captures; the lowest of equals."""
     checks = [c for c in examples.captures if is_check(c) and (c.lab or c.fold != held_out)]
     mistakes = []
     for evidence in EVIDENCE_CHOICES:
         set_evidence(model, evidence)
         outcomes = judge(model, checks)
-        mistakes.append(sum(bool(o.alerts) == (o.capture.label == BENIGN) for o in outcomes))
+        wrong = [o for o in outcomes if bool(o.alerts) == (o.capture.label == BENIGN)]
+        mistakes.append(sum(FALSE_ALARM_COST if o.alerts else 1 for o in wrong))
         # A capture that is silent now stays silent at a higher threshold.
         silent = [o for o in outcomes if not o.alerts]
         checks = [o.capture for o in outcomes if o.alerts]

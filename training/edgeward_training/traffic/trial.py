@@ -12,6 +12,7 @@ import click
 import numpy as np
 
 from edgeward.detect.settings import DetectionSettings
+from edgeward.errors import UserError
 from edgeward.models.bundle import SHIPPED
 from edgeward_training.command import PATH, jobs_option, run
 from edgeward_training.search.tuning import tune
@@ -115,12 +116,7 @@ def _added(folds: list[Future[tuple[float, Marks]]]) -> tuple[float, Marks]:
 
 @click.command(help=__doc__)
 @click.option("--captures", type=PATH, default="../shared/captures/manifest.csv")
-@click.option(
-    "--lab",
-    type=PATH,
-    multiple=True,
-    default=["runs/lab/manifest.csv", "runs/lab-more/manifest.csv"],
-)
+@click.option("--lab", type=PATH, default="runs/lab", help="Each manifest in it is trained on.")
 @click.option("--fresh", type=PATH, default="runs/lab-fresh/manifest.csv")
 @click.option("--ship", type=PATH, help="Write the refitted bundles into this folder.")
 @click.option("--brief", is_flag=True, help="Skip the baselines and the classes left out.")
@@ -128,7 +124,7 @@ def _added(folds: list[Future[tuple[float, Marks]]]) -> tuple[float, Marks]:
 @jobs_option
 def trial(
     captures: Path,
-    lab: tuple[Path, ...],
+    lab: Path,
     fresh: Path,
     ship: Path | None,
     brief: bool,
@@ -136,7 +132,9 @@ def trial(
     jobs: int,
 ) -> None:
     public, unseen = read_manifest(captures), read_manifest(fresh)
-    taught = public + [replace(c, lab=True) for path in lab for c in read_manifest(path)]
+    if not (recordings := sorted(lab.rglob("manifest.csv"))):
+        raise UserError(f"{lab} holds no recordings; run `make record`")
+    taught = public + [replace(c, lab=True) for path in recordings for c in read_manifest(path)]
     material = Material(public, unseen, make_examples(taught, INPUTS, CLASSES))
     if not brief:
         material.covert = make_examples(taught, INPUTS, (*CLASSES, *COVERT), effort=0.5)

@@ -8,8 +8,8 @@ network:
   learning_rate: 0.01
   batch_size: 1024
   epochs: 40
-  max_steps: 3000
-  input_noise: 0.2
+  max_steps: 4500
+  input_noise: 0.15
   dropout: 0.05
   label_smoothing: 0.002
 search:
