@@ -1,9 +1,12 @@
 """The kernel filter that picks our interfaces, applies the user's expression and cuts frames."""
 
 import ctypes
+import json
 import re
 import socket
 import struct
+import subprocess
+import sys
 from collections.abc import Sequence
 from functools import cache
 
@@ -19,6 +22,7 @@ LOAD_WORD, JUMP, JUMP_IF_EQUAL, RETURN = 0x20, 0x05, 0x15, 0x06
 INTERFACE_NUMBER = 0xFFFFF000 + 8  # SKF_AD_OFF + SKF_AD_IFINDEX
 SO_ATTACH_FILTER = 26
 DLT_RAW = 12  # libpcap's number for what files call link type 101
+COMPILE_S = 25  # a host's name in the expression is looked up
 
 
 @cache
@@ -30,20 +34,24 @@ def compile_expression(expression: str, link_type: int) -> tuple[Instruction, ..
             "the capture filter cannot test `vlan`, as the kernel removes the tag first; "
             "watch the VLAN's own interface instead"
         )
-    from scapy.arch.common import compile_filter
-    from scapy.error import Scapy_Exception
-
     try:
-        program = compile_filter(
-            expression, linktype=ETHERNET if link_type == ETHERNET else DLT_RAW
+        # In a process of its own, as Scapy would add a quarter to the daemon's memory for good.
+        answer = subprocess.run(
+            [sys.executable, "-P", "-m", "edgeward.capture.bpf_call"],
+            input=json.dumps([expression, ETHERNET if link_type == ETHERNET else DLT_RAW]),
+            capture_output=True,
+            text=True,
+            timeout=COMPILE_S,
+            check=True,
         )
-    except ImportError as error:
-        raise UserError("a capture filter needs libpcap: apt install libpcap0.8") from error
-    except Scapy_Exception as error:
-        raise UserError(f"the capture filter {expression!r} is not a tcpdump expression") from error
+    except (subprocess.SubprocessError, OSError) as error:
+        raise UserError(f"cannot compile the capture filter: {error}") from error
+    program = json.loads(answer.stdout.splitlines()[-1])
+    if isinstance(program, str):
+        raise UserError(program)
     return tuple(
-        (i.code, i.jt, i.jf, SNAP_BYTES if i.code == RETURN and i.k else i.k & 0xFFFFFFFF)
-        for i in program.bf_insns[: program.bf_len]
+        (code, if_true, if_false, SNAP_BYTES if code == RETURN and k else k)
+        for code, if_true, if_false, k in program
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.edgeward.capture.index import swapped
-from cython.cimports.edgeward.records import Frame
+from cython.cimports.edgeward.records import CACHE_LINE, Frame, prefetch
 from numpy.typing import NDArray
 
 from edgeward.capture.batch import FRAME
@@ -138,7 +138,12 @@ class Indexer:
         """One TPACKET_V3 block. Each row of `watched` is an interface's index and link type."""
         self.data = data
         at = self.u32(16)
+        fetched = 0
         for _ in range(self.u32(12)):
+            # Another core wrote the block, and each frame tells where the next one is.
+            while fetched < min(at + 4096, len(data)):
+                prefetch(cython.address(data[fetched]))
+                fetched += CACHE_LINE
             ifindex = self.u32(at + 52)
             # Loopback shows each packet leaving and arriving.
             echoed = self.u16(at + 56) == 772 and data[at + 58] == 4

@@ -25,8 +25,9 @@ from edgeward.errors import UserError
 SOL_PACKET = 263
 ADD_MEMBERSHIP, RX_RING, STATISTICS, VERSION = 1, 5, 6, 10
 TPACKET_V3, PROMISCUOUS, ETH_P_ALL = 2, 1, 3
-BLOCK_BYTES, FRAME_BYTES = 1 << 18, 2048
-BLOCK_WAIT_MS = 50  # a block that is not full is handed over after this long
+# Each block costs a wake-up, so they are large, but the indexer must have room for all its frames.
+BLOCK_BYTES, FRAME_BYTES, FEWEST_BLOCKS = 1 << 19, 2048, 8
+BLOCK_WAIT_MS = 100  # a block that is not full is handed over after this long
 STATUS_AT = 8
 RECHECK_S = 1.0
 
@@ -63,19 +64,14 @@ class LiveCapture:
                 "capturing packets needs root or CAP_NET_RAW; use sudo, or the systemd service"
             ) from error
         size = self._settings.ring_mb << 20
-        request = (
-            BLOCK_BYTES,
-            size // BLOCK_BYTES,
-            FRAME_BYTES,
-            size // FRAME_BYTES,
-            BLOCK_WAIT_MS,
-        )
+        block = BLOCK_BYTES if size >= FEWEST_BLOCKS * BLOCK_BYTES else (1 << 20) // FEWEST_BLOCKS
+        request = (block, size // block, FRAME_BYTES, size // FRAME_BYTES, BLOCK_WAIT_MS)
         try:
             attach_filter(self._tap, (), "")
             self._tap.setsockopt(SOL_PACKET, VERSION, TPACKET_V3)
             self._tap.setsockopt(SOL_PACKET, RX_RING, struct.pack("7I", *request, 0, 0))
             ring = mmap.mmap(self._tap.fileno(), size)
-            self._blocks = np.frombuffer(ring, np.uint8).reshape(-1, BLOCK_BYTES)
+            self._blocks = np.frombuffer(ring, np.uint8).reshape(-1, block)
             self._status = self._blocks.view(np.uint32)[:, STATUS_AT // 4]
             self._follow_interfaces()
         except OSError as error:
@@ -121,7 +117,9 @@ class LiveCapture:
             self._indexer.ring(block, self._watched)
             frames = self._indexer.take()
             self.packets += len(frames)
-            for position, count in enumerate(np.bincount(frames["interface"]).tolist()):
+            several = len(self.names) > 1
+            counts = np.bincount(frames["interface"]).tolist() if several else [len(frames)]
+            for position, count in enumerate(counts):
                 self.packets_by_interface[position] += count
             try:
                 if len(frames):

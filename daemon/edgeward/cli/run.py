@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgeward.cli.loading import loading
 from edgeward.cli.options import config_option, state_dir_option
 from edgeward.errors import UserError
 
@@ -55,13 +56,14 @@ def command(
     # The tables fill thinly, and in huge pages one scan would make most of them resident.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
-    from msgspec.structs import replace
+    with loading():
+        from msgspec.structs import replace
 
-    from edgeward.config import SYSTEM_CONFIG, load_config
-    from edgeward.service.daemon import Daemon
-    from edgeward.service.metrics import MetricsSettings
-    from edgeward.service.state_dir import SYSTEM_STATE, daemon_state_dir
-    from edgeward.service.supervision import daemon_logging
+        from edgeward.config import SYSTEM_CONFIG, load_config
+        from edgeward.service.daemon import Daemon
+        from edgeward.service.metrics import MetricsSettings
+        from edgeward.service.state_dir import SYSTEM_STATE, daemon_state_dir
+        from edgeward.service.supervision import daemon_logging
 
     def load() -> "Config":
         # For the system's own daemon, a file that it cannot read is a fault, not a stranger's.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgeward.cli.loading import loading
 from edgeward.cli.options import config_option
 
 if TYPE_CHECKING:
@@ -41,16 +42,17 @@ def command(
 
     CAPTURES are pcap or pcapng files (gzipped or not), folders of them, or - for standard input.
     """
-    from edgeward.capture.sequence import CaptureSequence
-    from edgeward.config import load_config
-    from edgeward.detect.detector import FILE_HOLD_US, Detector
-    from edgeward.detect.events import Alert, Event
-    from edgeward.detect.scorer import Scorer
-    from edgeward.energy.ledger import Ledger
-    from edgeward.energy.stages import StageClock
-    from edgeward.energy.wording import summary_lines
-    from edgeward.models.bundle import load_bundle
-    from edgeward.respond.eve import eve_record
+    with loading():
+        from edgeward.capture.sequence import CaptureSequence
+        from edgeward.config import load_config
+        from edgeward.detect.detector import FILE_HOLD_US, Detector
+        from edgeward.detect.events import Alert, Event
+        from edgeward.detect.scorer import Scorer
+        from edgeward.energy.ledger import Ledger
+        from edgeward.energy.stages import StageClock
+        from edgeward.energy.wording import summary_lines
+        from edgeward.models.bundle import load_bundle
+        from edgeward.respond.eve import eve_record
 
     config = load_config(config_path)
     sequence = CaptureSequence(captures)

@@ -29,7 +29,7 @@ from edgeward.flows.rows import Rows
 from edgeward.models.bundle import Card
 
 # Packets this recent may still be in a block that the kernel has not handed over.
-IN_FLIGHT_US = 150_000
+IN_FLIGHT_US = 200_000
 MAX_PATIENCE_S = 5.0
 REVIEW_EVERY_US = 250_000
 # Scoring costs less by the row in a full batch, so rows wait for company: briefly on a live link,

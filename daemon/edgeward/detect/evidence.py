@@ -73,7 +73,7 @@ class Evidence:
         evidence = suspects.evidence()
         families = self._families[suspects.classes]
         groups = []
-        for family in np.unique(families).tolist():
+        for family in sorted(set(families.tolist())):
             rows = np.flatnonzero(families == family)
             subjects = suspects.subjects[rows]
             keys = np.stack(

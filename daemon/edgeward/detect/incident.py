@@ -85,7 +85,9 @@ class Incident:
     def fold(self) -> None:
         if not self._pending:
             return
-        rows = Suspects(*(np.concatenate(parts) for parts in zip(*self._pending, strict=True)))
+        columns = zip(*self._pending, strict=True)
+        # Told the type, numpy does not work it out field by field.
+        rows = Suspects(*(np.concatenate(parts, dtype=parts[0].dtype) for parts in columns))
         self._pending, self._pending_rows = [], 0
         subjects = rows.subjects
         self._votes.update(rows.classes.tolist())

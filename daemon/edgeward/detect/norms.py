@@ -1,5 +1,6 @@
 """What is normal for one device: the busiest and strangest minutes that it had while learning."""
 
+from operator import le
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -40,6 +41,8 @@ class Device(Struct, kw_only=True):
 
     def adapt(self, minute: Minute) -> None:
         """After learning, a peak follows by a percent a minute, which no sudden attack can use."""
+        if all(map(le, minute, self.peak)):
+            return
         pairs = zip(self.peak, minute, strict=True)
         self.peak = Minute(*(max(peak, min(now, peak * 1.01)) for peak, now in pairs))
 

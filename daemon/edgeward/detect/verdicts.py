@@ -43,7 +43,7 @@ class Verdicts:
         keep = np.ones(len(found), np.bool_)
         if self._knows_context:
             row = {name: features[:, self.columns.index(name)] for name in SUPPORT_FEATURES}
-            for verdict in np.unique(verdicts).tolist():
+            for verdict in set(verdicts.tolist()):
                 name = self.classes[verdict]
                 keep &= (verdicts != verdict) | (supported(name, row) & ripe(name, row))
         found, context = found[keep], features[keep][:, self._context]

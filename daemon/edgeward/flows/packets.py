@@ -1,5 +1,6 @@
 """Decoded packets, as rows of a numpy array."""
 
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import numpy as np
@@ -45,6 +46,7 @@ ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
 IPV4_MAPPED = 0xFFFF << 32
 
 
+@lru_cache(1024)  # an incident lists the same addresses again and again
 def address_text(hi: int, lo: int) -> str:
     if hi == 0 and lo >> 32 == 0xFFFF:
         return str(IPv4Address(lo & 0xFFFFFFFF))
