@@ -10,7 +10,8 @@ FLAGS = [
     # Fused multiply-add would make features differ between Arm and x86-64.
     "-ffp-contract=off",
     # The error paths of bounds checks make small functions look too large to inline.
-    "--param=max-inline-insns-single=1000",
+    *("--param=max-inline-insns-single=1000", "--param=inline-unit-growth=200"),
+    "--param=large-function-growth=1000",
 ]
 COMPILED = [
     Extension(

@@ -51,12 +51,14 @@ def command(
         from edgeward.energy.ledger import Ledger
         from edgeward.energy.stages import StageClock
         from edgeward.energy.wording import summary_lines
+        from edgeward.libraries import LibraryPages
         from edgeward.models.bundle import load_bundle
         from edgeward.respond.eve import eve_record
 
     config = load_config(config_path)
     sequence = CaptureSequence(captures)
     scorer = Scorer(load_bundle(model or config.detection.model), config.detection.precision)
+    LibraryPages().release()
     page = None
     if html:
         from edgeward.respond.report import ReportData, check_writable, write_report

@@ -62,6 +62,12 @@ cdef struct Tally:  # two cache lines
     int64_t since_us
 
 
+cdef inline void scale(float* counts, int size, float factor) noexcept:
+    cdef int i
+    for i in range(size):
+        counts[i] *= factor
+
+
 @cython.final
 cdef class Context:
     cdef uint8_t[::1] memory
@@ -70,15 +76,16 @@ cdef class Context:
     cdef uint64_t seed, draws
     cdef uint64_t keys[<int>SCOPES]
     cdef Tally* found[<int>SCOPES]
-    cdef Tally nothing, everyone
+    cdef Tally* nothing
+    cdef Tally everyone
     cdef uint32_t tick
     cdef readonly int64_t evictions
 
     cdef inline Tally* tally(self, Py_ssize_t slot) except NULL
     cdef inline float* fade(self, uint32_t since) except NULL
-    @cython.locals(i=int, factors='float[28]')
+    @cython.locals(span=int)
     cdef inline int refresh(self, Tally* tally) except -1
-    @cython.locals(scope=int, i=int, way=int, first=Py_ssize_t, tag=uint32_t, port=uint64_t)
+    @cython.locals(scope=int, way=int, slot=Py_ssize_t, first=Py_ssize_t, tag=uint32_t, port=uint64_t)
     cdef int look_up(self, Flow* flow, int64_t now_us) except -1
     @cython.locals(slot=Py_ssize_t, first=Py_ssize_t, weakest=Py_ssize_t, strength=float, least=float)
     cdef Tally* claim(self, int scope) except NULL

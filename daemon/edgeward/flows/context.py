@@ -62,6 +62,7 @@ from cython.cimports.edgeward.flows.context import (
     WAYS,
     WELCOMES,
     Tally,
+    scale,
 )
 from cython.cimports.edgeward.records import (
     ANSWERED,
@@ -87,7 +88,7 @@ ALL_BUDGET = cython.declare(cython.double, 4000)
 
 class Context:
     def __init__(self) -> None:
-        self.memory = table_memory(SCOPES * SETS * WAYS * cython.sizeof(Tally))
+        self.memory = table_memory((1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally))
         self.tags = np.zeros(SCOPES * SETS * WAYS, np.uint32)
         seconds = np.arange(FADE_TICKS + 1)[:, None] * ((1 << TICK_BITS) / 1e6)
         # Flushed to 0 before they become denormal, which is slow.
@@ -99,11 +100,11 @@ class Context:
         self.evictions = 0
         self.keys: Any
         self.found: Any
-        self.nothing: Tally
+        self.nothing = self.tally(-1)  # stays empty
         self.everyone: Tally
 
     def tally(self, slot: int) -> Tally:
-        return cython.cast("Tally*", cython.address(self.memory[slot * cython.sizeof(Tally)]))
+        return cython.cast("Tally*", cython.address(self.memory[(slot + 1) * cython.sizeof(Tally)]))
 
     def fade(self, since: int) -> Any:
         ticks = cython.cast(cython.uint, self.tick - since)  # ticks wrap after nine years
@@ -112,16 +113,10 @@ class Context:
     def refresh(self, tally: Tally) -> int:
         if tally.tick != self.tick:
             faded = self.fade(tally.tick)
-            factors: Any
-            for i in range(ANSWERS):
-                factors[i] = faded[i // PER_SPAN]
-            for i in range(ANSWERS, RECENT_ANSWERS):
-                factors[i] = faded[SLOW]
-            for i in range(RECENT_ANSWERS, LAST_SIZE):
-                factors[i] = faded[MIDDLE]
-            factors[LAST_SIZE] = 1
-            for i in range(COUNTERS):
-                tally.count[i] *= factors[i]
+            for span in range(SPANS):
+                scale(tally.count + span * PER_SPAN, PER_SPAN, faded[span])
+            scale(tally.count + ANSWERS, RECENT_ANSWERS - ANSWERS, faded[SLOW])
+            scale(tally.count + RECENT_ANSWERS, LAST_SIZE - RECENT_ANSWERS, faded[MIDDLE])
             tally.tick = self.tick
         return 0
 
@@ -140,17 +135,15 @@ class Context:
         self.keys[SERVICE] = mix(target, port)
         self.keys[ECHO] = mix(target, key.protocol << 16 | key.src_port)
         for scope in range(SCOPES):
-            self.found[scope] = cython.address(self.nothing)
             first = (scope * SETS + self.keys[scope] % SETS) * WAYS
             tag = self.keys[scope] >> 32 | 1
-            # Which way holds the tag cannot be predicted, so it is found without branching.
-            way = 0
-            for i in range(WAYS):
-                way += (self.tags[first + i] == tag) * (i + 1)
-            if way:
-                self.found[scope] = self.tally(first + way - 1)
-                prefetch(self.found[scope])
-                prefetch(cython.cast("char*", self.found[scope]) + CACHE_LINE)
+            # Where the tag is cannot be predicted. With no branch, the waits for memory overlap.
+            slot = 0
+            for way in range(WAYS):
+                slot += (self.tags[first + way] == tag) * (first + way + 1)
+            self.found[scope] = self.tally(slot - 1)
+            prefetch(self.found[scope])
+            prefetch(cython.cast("char*", self.found[scope]) + CACHE_LINE)
         for scope in range(SCOPES):
             self.refresh(self.found[scope])
         return 0
@@ -187,7 +180,7 @@ class Context:
         """Counts a new flow, and gives it its weight under the scoring budget."""
         self.look_up(flow, flow.stats.start_us)
         found = self.found
-        known = found[SOURCE] != cython.address(self.nothing)
+        known = found[SOURCE] != self.nothing
         # Charged to whoever is busy, so that a scan beside a flood keeps its own budget.
         if known and found[SOURCE].count[SLOW_FLOWS] > 1.5:
             load = found[SOURCE].count[FLOWS]
@@ -204,7 +197,7 @@ class Context:
 
         # Unknown sources that go unscored get no tallies: forged ones would flush the tables.
         for scope in range(SOURCE if weight or known else TARGET, SCOPES):
-            if found[scope] == cython.address(self.nothing):
+            if found[scope] == self.nothing:
                 found[scope] = self.claim(scope)
             if found[scope].count[SLOW_FLOWS] < 0.3:
                 found[scope].since_us = flow.stats.start_us
@@ -245,7 +238,7 @@ class Context:
         channel = self.found[CHANNEL]
         if marks & CLOSED and stats.marks & HELD:
             news[CLOSES] = 1
-            if channel != cython.address(self.nothing):
+            if channel != self.nothing:
                 size = stats.side[0].length.total + stats.side[1].length.total
                 news[ALIKE] = abs(size - channel.count[LAST_SIZE]) <= size / 20
                 channel.count[LAST_SIZE] = size
@@ -273,7 +266,7 @@ class Context:
         stats.told_welcomes = stats.welcomes
         for scope in range(SCOPES):
             tally = self.found[scope]
-            if tally != cython.address(self.nothing):
+            if tally != self.nothing:
                 for i in range(COUNTERS):
                     tally.count[i] += news[i]
         return 0

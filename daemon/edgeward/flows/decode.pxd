@@ -34,12 +34,12 @@ cdef class Decoder:
     cdef inline uint64_t mac(self, Py_ssize_t at) except? 1
     @cython.locals(i=Py_ssize_t, count=Py_ssize_t)
     cdef Py_ssize_t run(self, const Frame[::1] frames) except -1
-    cdef int link(self, int link_type, Py_ssize_t at) except -1
-    cdef int ether(self, int64_t ether_type, Py_ssize_t at) except -1
+    cdef inline int link(self, int link_type, Py_ssize_t at) except -1
+    cdef inline int ether(self, int64_t ether_type, Py_ssize_t at) except -1
     cdef int ppp(self, Py_ssize_t at) except -1
-    cdef int ip(self, Py_ssize_t at) except -1
+    cdef inline int ip(self, Py_ssize_t at) except -1
     cdef int arp(self, Py_ssize_t at) except -1
-    cdef int ipv4(self, Py_ssize_t at) except -1
+    cdef inline int ipv4(self, Py_ssize_t at) except -1
     cdef int ipv6(self, Py_ssize_t at) except -1
     @cython.locals(tag=uint64_t, slot=Py_ssize_t, way=Py_ssize_t)
     cdef int fragment(self, int64_t ident, bint first, Py_ssize_t at, Py_ssize_t stop) except -1

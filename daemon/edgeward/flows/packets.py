@@ -53,6 +53,7 @@ def address_text(hi: int, lo: int) -> str:
     return str(IPv6Address(hi << 64 | lo))
 
 
+@lru_cache(1024)
 def address_halves(text: str) -> tuple[int, int]:
     address = ip_address(text)
     if address.version == 4:

@@ -7,18 +7,19 @@ cdef enum:
     DORMANT = 7  # the queue of flows that were written, and are kept for their direction
     FREE = 8
 
+# The direction of a packet cannot be predicted, so these two do not branch.
 cdef inline bint leads(Key* stored, Key* key) noexcept:
-    return (
-        stored.src_lo == key.src_lo and stored.dst_lo == key.dst_lo
-        and stored.src_port == key.src_port and stored.dst_port == key.dst_port
-        and stored.src_hi == key.src_hi and stored.dst_hi == key.dst_hi
+    return not (
+        stored.src_lo ^ key.src_lo | stored.dst_lo ^ key.dst_lo
+        | stored.src_port ^ key.src_port | stored.dst_port ^ key.dst_port
+        | stored.src_hi ^ key.src_hi | stored.dst_hi ^ key.dst_hi
     )
 
 cdef inline bint follows(Key* stored, Key* key) noexcept:
-    return (
-        stored.src_lo == key.dst_lo and stored.dst_lo == key.src_lo
-        and stored.src_port == key.dst_port and stored.dst_port == key.src_port
-        and stored.src_hi == key.dst_hi and stored.dst_hi == key.src_hi
+    return not (
+        stored.src_lo ^ key.dst_lo | stored.dst_lo ^ key.src_lo
+        | stored.src_port ^ key.dst_port | stored.dst_port ^ key.src_port
+        | stored.src_hi ^ key.dst_hi | stored.dst_hi ^ key.src_hi
     )
 
 cdef inline Key turned(Key* key) noexcept:

@@ -54,7 +54,7 @@ class FlowTable:
             if self.index[at] >> 32 == hashed:
                 slot = cython.cast(cython.uint, self.index[at])
                 stored = cython.address(self.flow(slot).key)
-                if stored.protocol == key.protocol and (leads(stored, key) or follows(stored, key)):
+                if stored.protocol == key.protocol and leads(stored, key) + follows(stored, key):
                     return slot
             at = at + 1 & self.mask
         return 0

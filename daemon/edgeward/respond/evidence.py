@@ -1,7 +1,9 @@
 """Picks out a few packets of each incident, from a ring of the latest traffic."""
 
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,10 +117,14 @@ class Evidence:
         gathering.seen = self._packets_written
         if first == self._packets_written:
             return
-        rows = np.arange(first, self._packets_written) % RING_PACKETS
+        # Most of a busy link's packets are ruled out by the victims alone, without a copy.
+        rows = np.flatnonzero(concerns(self._packets, gathering.alert))
+        ages = np.sort((rows - first) % RING_PACKETS)
+        rows = (first + ages[ages < self._packets_written - first]) % RING_PACKETS
         places = self._frames["offset"][rows] + self._shifts[rows]
         rows = rows[places >= max(0, self._bytes_written - RING_BYTES)]
-        rows = rows[belongs(self._opaque_packets[rows].view(PACKET), gathering.alert)]
+        if len(rows):
+            rows = rows[belongs(self._opaque_packets[rows].view(PACKET), gathering.alert)]
         for row in rows:
             if len(gathering.records) >= self.settings.packets:
                 break
@@ -141,6 +147,26 @@ def fitting(position: int, size: int, ring_size: int) -> int:
     return position if used + size <= ring_size else position + ring_size - used
 
 
+def among(values: NDArray[Any], wanted: Iterable[int]) -> NDArray[np.bool_]:
+    """As `np.isin`, which takes far longer for a short list."""
+    listed = np.array(sorted(set(wanted)), values.dtype)
+    found = listed.take(listed.searchsorted(values), mode="clip") if len(listed) > 1 else listed
+    return np.asarray(values == found)
+
+
+def one_of(packets: NDArray[np.void], side: str, addresses: Iterable[str]) -> NDArray[np.bool_]:
+    keys = (hi ^ lo for hi, lo in map(address_halves, addresses))
+    return among(packets[f"{side}_hi"] ^ packets[f"{side}_lo"], keys)
+
+
+def concerns(packets: NDArray[np.void], alert: Alert) -> NDArray[np.bool_]:
+    """A quick look for the packets that may belong."""
+    if alert.src_mac:
+        return np.asarray(packets["kind"] == ARP)
+    victims = (alert.dest_ip, *alert.victims)
+    return one_of(packets, "src", victims) | one_of(packets, "dst", victims)
+
+
 def belongs(packets: NDArray[np.void], alert: Alert) -> NDArray[np.bool_]:
     """Only the incident's own packets: evidence must not sweep up a bystander's traffic."""
     timely: NDArray[np.bool_] = packets["time_us"] >= alert.first_us
@@ -148,19 +174,14 @@ def belongs(packets: NDArray[np.void], alert: Alert) -> NDArray[np.bool_]:
         mac = int(alert.src_mac.replace(":", ""), 16)
         return timely & (packets["kind"] == ARP) & (packets["src_mac"] == mac)  # type: ignore[no-any-return]
 
-    def among(side: str, addresses: tuple[str, ...]) -> NDArray[np.bool_]:
-        halves = np.array([address_halves(address) for address in addresses], np.uint64)
-        keys = packets[f"{side}_hi"] ^ packets[f"{side}_lo"]
-        return np.isin(keys, halves[:, 0] ^ halves[:, 1])
-
     attackers, victims = (alert.src_ip, *alert.attackers), (alert.dest_ip, *alert.victims)
     all_ports_known = alert.protocol in (TCP, UDP) and 0 < alert.port_count <= len(alert.ports)
     # A scan goes on to ports that its first alert could not list.
     keep_to_ports = all_ports_known and alert.attack_class != "port_scan"
     chosen = np.zeros(len(packets), np.bool_)
     for attacker_side, victim_side in (("src", "dst"), ("dst", "src")):
-        between = among(attacker_side, attackers) & among(victim_side, victims)
+        between = one_of(packets, attacker_side, attackers) & one_of(packets, victim_side, victims)
         if keep_to_ports:
-            between &= np.isin(packets[f"{victim_side}_port"], alert.ports)
+            between &= among(packets[f"{victim_side}_port"], alert.ports)
         chosen |= between
     return timely & chosen & (packets["kind"] != ARP)  # type: ignore[no-any-return]

@@ -17,6 +17,7 @@ from edgeward.detect.scorer import Scorer
 from edgeward.energy.ledger import Ledger
 from edgeward.energy.stages import StageClock
 from edgeward.errors import UserError
+from edgeward.libraries import LibraryPages
 from edgeward.models.bundle import load_bundle
 from edgeward.respond.blocking.blocker import Blocker
 from edgeward.respond.recorder import wall_us
@@ -69,6 +70,7 @@ class Daemon:
     def _start(self, stack: ExitStack) -> None:
         config, enter = self.config, self.clock.enter
         self.scorer = load_scorer(config)
+        self._libraries = LibraryPages()
         self.detector = Detector(self.scorer, config.detection, enter)
         self.capture = stack.enter_context(LiveCapture(config.capture))
         stack.enter_context(claim(self.state_dir))
@@ -100,6 +102,7 @@ class Daemon:
         )
         stack.enter_context(self.responder)
         stack.enter_context(ControlServer(self.state_dir, self.commands.handlers))
+        self._libraries.release()
         self._announce_ready()
 
     def _restore(self) -> None:
@@ -187,6 +190,7 @@ class Daemon:
     def _reload(self) -> None:
         """In a thread of its own, so that packets flow while files are read and checked."""
         self.supervisor.reloading()
+        self._libraries.release()
         try:
             self._adopt(self._load())
         except Exception as error:  # systemd waits for an answer, whatever went wrong
@@ -196,6 +200,8 @@ class Daemon:
             self.responder.notice("reload_refused", self.problems["reload"])
             self.supervisor.tell("READY=1", f"STATUS={self.problems['reload']}")
             return
+        finally:
+            self._libraries.release()
         self.problems.pop("reload", None)
         if fixed := needing_restart(self._first_config, self.config):
             self.problems["reload"] = f"the change to {' and '.join(fixed)} waits for a restart"
