@@ -61,7 +61,7 @@ def test_a_full_disk(lab, service, when):
 
 def test_what_was_learned_outlives_a_start_on_a_full_disk(lab, service, tmp_path):
     service.start()
-    service.scan(lab.client)
+    service.assert_on_guard()  # the client's traffic makes it a device
     service.stop()
     shutil.copy(service.state / "history.db", tmp_path)
     state = service.inner_state
