@@ -28,6 +28,9 @@ TPACKET_V3, PROMISCUOUS, ETH_P_ALL = 2, 1, 3
 # Each block costs a wake-up, so they are large, but the indexer must have room for all its frames.
 BLOCK_BYTES, FRAME_BYTES, FEWEST_BLOCKS = 1 << 19, 2048, 8
 BLOCK_WAIT_MS = 100  # a block that is not full is handed over after this long
+# Work that follows a sleep finds the CPU's caches cold, so on a busy link blocks are left to gather
+# for this long. A gigabit of the smallest frames fills 8 MB in 39 ms; a smaller ring waits less.
+GATHER_S, GATHER_RING_MB = 0.025, 8
 STATUS_AT = 8
 RECHECK_S = 1.0
 
@@ -52,7 +55,8 @@ class LiveCapture:
         self._interfaces: list[Interface | None] = []
         self._watched = np.zeros((len(self.names), 2), np.int64)
         self._block = 0
-        self._checked_s = 0.0
+        self._checked_s = self._next_turn_s = 0.0
+        self._gather_s = GATHER_S * min(settings.ring_mb / GATHER_RING_MB, 1)
 
     def __enter__(self) -> Self:
         # With no protocol a socket takes nothing until it is bound to its one interface.
@@ -98,6 +102,8 @@ class LiveCapture:
         """Waits for frames, then gives at most one turn of the ring."""
         if time.monotonic() - self._checked_s >= RECHECK_S:
             self._follow_interfaces()
+        if (rest_s := min(self._next_turn_s - time.monotonic(), timeout_s)) > 0:
+            time.sleep(rest_s)
         waiting = select.poll()
         waiting.register(self._tap, select.POLLIN)
         if wake_fd is not None:
@@ -107,6 +113,8 @@ class LiveCapture:
             # The interface went down. Until the error is read, poll would return at once.
             self._tap.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
             self._follow_interfaces()
+        if self._status[self._block] & 1:
+            self._next_turn_s = time.monotonic() + self._gather_s
         for _ in range(len(self._blocks)):
             if not self._status[self._block] & 1:
                 return

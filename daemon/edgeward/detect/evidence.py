@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -75,25 +75,37 @@ class Evidence:
         groups = []
         for family in sorted(set(families.tolist())):
             rows = np.flatnonzero(families == family)
-            subjects = suspects.subjects[rows]
+            subjects = suspects.subjects.take(rows)
             keys = np.stack(
                 [subjects[name].astype(np.uint64) for name in FAMILIES[family]]
                 + [(subjects["time_us"] // STEP_US).astype(np.uint64)]
             )
             order = np.lexsort(keys)
             keys, rows = keys[:, order], rows[order]
-            starts = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)])
-            for start, stop in pairwise([*starts.tolist(), len(rows)]):
-                key = (family, tuple(keys[:-1, start].tolist()))
-                groups.append((int(rows[stop - 1]), key, rows[start:stop]))
+            starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
+            # Most groups only weaken a suspicion, if there is one, and need no array of their own.
+            stops = np.append(starts[1:], len(rows))
+            lasts = rows[stops - 1]
+            for last, time_us, key, total, most, start, stop in zip(
+                lasts.tolist(),
+                suspects.subjects["time_us"][lasts].tolist(),
+                keys[:-1, starts].T.tolist(),
+                np.add.reduceat(evidence[rows], starts, dtype=float).tolist(),
+                np.maximum.reduceat(evidence[rows], starts).tolist(),
+                starts.tolist(),
+                stops.tolist(),
+                strict=True,
+            ):
+                group = rows[start:stop] if most > 0 else None
+                groups.append((last, time_us, (family, tuple(key)), total, group))
         alerts = []
-        for last, key, rows in sorted(groups, key=lambda group: group[0]):
-            time_us, weights = int(suspects.subjects["time_us"][last]), evidence[rows]
+        for _, time_us, key, total, group in sorted(groups, key=itemgetter(0)):
             alerts += self.review(time_us)
-            if len(accusing := rows[weights > 0]):
-                alerts += self._gather(key, suspects.take(accusing), float(weights.sum()), time_us)
+            if group is not None:
+                accusing = suspects.take(group[evidence[group] > 0])
+                alerts += self._gather(key, accusing, total, time_us)
             elif suspicion := self._suspicions.get(key):
-                suspicion.evidence += float(weights.sum())
+                suspicion.evidence += total
                 if suspicion.evidence <= 0:
                     self._dismiss(key)
         return alerts
