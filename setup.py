@@ -9,6 +9,8 @@ FLAGS = [
     *("-O3", "-g0", "-fno-math-errno"),
     # Fused multiply-add would make features differ between Arm and x86-64.
     "-ffp-contract=off",
+    # GCC clears a small record with `rep stos`, which is slower than the C library.
+    "-fno-builtin-memset",
     # The error paths of bounds checks make small functions look too large to inline.
     *("--param=max-inline-insns-single=1000", "--param=inline-unit-growth=200"),
     "--param=large-function-growth=1000",

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from tests.support import ROOT
 
 from edgeward import config as module
-from edgeward.config import Config, Fault, load_config, parse_config, settings_of
+from edgeward.config import Config, load_config
+from edgeward.config_yaml import Fault, parse_config, settings_of
 from edgeward.errors import UserError
 
 CLEAN = "capture:\n  interfaces: [eth0]\nblocking:\n  mode: block\nalerts:\n  log_mb: 10\n"

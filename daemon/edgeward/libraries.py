@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Read-only parts of shared libraries in which nothing was ever written, as relocation does.
 UNTOUCHED = re.compile(
-    rb"^(\w+)-(\w+) r-[x-]p .*\.so[.\d]*\n(?:(?!Anonymous:).*\n)*Anonymous: +0 kB", re.MULTILINE
+    rb"^(\w+)-(\w+) r-[x-]p .*\.so[.\d]*\n(?:[^A].*\n)*Anonymous: +0 kB", re.MULTILINE
 )
 
 

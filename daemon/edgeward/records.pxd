@@ -92,12 +92,13 @@ cdef struct Volume:
 
 cdef struct Stats:  # everything that starts again with each flow
     int64_t start_us, last_us, scored_us
-    uint32_t syn, expected_ack
-    uint32_t requests, denials, welcomes  # from hints
-    uint32_t told_requests, told_denials, told_welcomes
     uint16_t hints
     uint16_t segment_size[2]
     uint8_t teardown, marks, told_marks, first_flags, first_side, icmp_type, icmp_code, stray
+    uint8_t grown  # since its last snapshot was due
+    uint32_t syn, expected_ack
+    uint32_t requests, denials, welcomes  # from hints
+    uint32_t told_requests, told_denials, told_welcomes
     Side side[2]  # forward, backward
     Volume told, scored  # how much the context, and the last snapshot, already hold
 
@@ -114,7 +115,7 @@ cdef struct Detail:  # sums for CICFlowMeter's other columns, kept after the Flo
     Spread gap, active, idle
     SideDetail side[2]
 
-cdef struct Flow:  # six cache lines
+cdef struct Flow:  # six cache lines; a timer reads only the first two, unless it has grown
     Key key  # source first
     uint32_t hash, before, after
     uint8_t queue, turned, continued, ip_protocol

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgeward.detect.events import Alert, Event, Notice
 from edgeward.detect.incident import Address
-from edgeward.detect.minutes import MINUTE_US, Present, tally
+from edgeward.detect.minutes import MINUTE_US, Minutes, Present
 from edgeward.detect.norms import LASTING_MINUTES, Device, Minute
 from edgeward.flows.packets import address_halves, address_text, is_private, mac_text
 
@@ -30,7 +30,7 @@ class Devices:
     def __init__(self) -> None:
         self.offset_us = 0
         self._known: dict[Address, Device] = {}
-        self._present: dict[Address, Present] = {}
+        self._minutes = Minutes(self._meet, self._close)
         self._macs: set[str] = set()
         self._events: list[Event] = []
         self._tidied_minute = -1
@@ -40,7 +40,7 @@ class Devices:
         self._model, self._strange, self._learning_us = model, strange, learning_hours * 3.6e9
 
     def export(self) -> list[dict[str, Any]]:
-        for address, present in self._present.items():
+        for address, present in self._minutes.presents.items():
             device = self._known[address]
             device.packets, device.bytes = round(present.all_packets), round(present.all_bytes)
             device.last_us = present.last_us
@@ -82,8 +82,8 @@ class Devices:
     ) -> list[Event]:
         """Takes scored rows in order of time; gives notices, and sightings of anomalies."""
         private = is_private(subjects["src_hi"], subjects["src_lo"])
-        columns = (subjects, hosts, errors, suspect.view(np.uint8), private.view(np.uint8))
-        tally(self._present, *columns, self.offset_us, self._meet, self._close)
+        flags = suspect.view(np.uint8), private.view(np.uint8)
+        self._minutes.add(subjects, hosts, errors, *flags, self.offset_us)
         return self._news()
 
     def _news(self) -> list[Event]:
@@ -91,7 +91,8 @@ class Devices:
         return events
 
     def _enrol(self, address: Address, device: Device) -> None:
-        self._present[address] = Present(device.packets, device.bytes, device.last_us)
+        present = Present(address, device.packets, device.bytes, device.last_us)
+        self._minutes.presents[address] = present
         self._known[address] = device
         self._macs.add(device.mac)
 
@@ -112,13 +113,15 @@ class Devices:
             address=text, mac=hardware, first_us=time_us, last_us=time_us, model=self._model
         )
         self._enrol(address, device)
-        return self._present[address]
+        return self._minutes.presents[address]
 
     def _has_room(self, now_us: int) -> bool:
         if len(self._known) >= MAX_DEVICES and now_us // MINUTE_US != self._tidied_minute:
             self._tidied_minute, stale_us = now_us // MINUTE_US, now_us - FORGET_AFTER_US
-            for address in [a for a, each in self._present.items() if each.last_us < stale_us]:
-                del self._known[address], self._present[address]
+            for address, present in list(self._minutes.presents.items()):
+                if present.last_us < stale_us:
+                    del self._known[address]
+                    self._minutes.forget(address)
             self._macs = {device.mac for device in self._known.values()}
         return len(self._known) < MAX_DEVICES
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import cython
+from cython.cimports.edgeward.detect.minutes import RECENT
 from cython.cimports.edgeward.records import (
     ANSWERED,
     ICMPV6,
@@ -13,6 +14,7 @@ from cython.cimports.edgeward.records import (
     TCP,
     VERIFIED,
     Subject,
+    mix,
 )
 
 MINUTE_US = 60_000_000
@@ -21,7 +23,10 @@ MINUTE_US = 60_000_000
 class Present:
     """A device's minute in progress, and its totals of all time."""
 
-    def __init__(self, all_packets: float, all_bytes: float, last_us: int) -> None:
+    def __init__(
+        self, address: tuple[int, int], all_packets: float, all_bytes: float, last_us: int
+    ) -> None:
+        self.hi, self.lo = address
         self.all_packets = all_packets
         self.all_bytes = all_bytes
         self.last_us = last_us
@@ -37,6 +42,20 @@ class Present:
         self.worst = -1.0
         self.suspect = False
 
+    def add(self, subject: Subject, hosts: float, error: float, suspect: bool) -> None:
+        weight = subject.weight
+        self.rows += 1
+        self.snapshots += weight
+        self.hosts = max(self.hosts, hosts)
+        self.bytes += weight * subject.bytes
+        self.error += error
+        self.suspect |= suspect
+        if error > self.worst:
+            self.worst = error
+            self.flow = subject[0]
+        self.all_bytes += weight * (subject.bytes + subject.reply_bytes)
+        self.all_packets += weight * (subject.packets + subject.reply_packets)
+
     def strangest(self) -> Any:
         """The subject of the minute's strangest row, as a dictionary."""
         return self.flow
@@ -50,44 +69,46 @@ def is_local(subject: Subject, private: bool) -> Any:
     return private and subject.marks & (VERIFIED | TALKED if subject.protocol == TCP else ANSWERED)
 
 
-def tally(
-    presents: Any,
-    subjects: Any,
-    hosts: Any,
-    errors: Any,
-    suspect: Any,
-    private: Any,
-    offset_us: int,
-    meet: Any,
-    close: Any,
-) -> int:
+class Minutes:
     """Calls `meet` for a local stranger, and `close` before a device's next minute begins."""
-    for i in range(len(subjects)):
-        subject = cython.address(subjects[i])
-        address = (subject.src_hi, subject.src_lo)
-        present = presents.get(address)
-        # The sources of a flood, which is suspect or sampled, may well be forged.
-        doubtful = suspect[i] or subject.weight != 1
-        if present is None and not doubtful and is_local(subject, private[i]):
-            present = meet(address, subject.src_mac, subject.time_us)
-        if present is None:
-            continue
-        number = subject.time_us // SECOND // 60
-        if number != present.number:
-            if present.rows:
-                close(address, present, number)
-            present.begin(number)
-        weight = subject.weight
-        present.rows += 1
-        present.snapshots += weight
-        present.hosts = max(present.hosts, hosts[i])
-        present.bytes += weight * subject.bytes
-        present.error += errors[i]
-        present.suspect |= suspect[i]
-        if errors[i] > present.worst:
-            present.worst = errors[i]
-            present.flow = subject[0]
-        present.all_bytes += weight * (subject.bytes + subject.reply_bytes)
-        present.all_packets += weight * (subject.packets + subject.reply_packets)
-        present.last_us = subject.time_us - offset_us
-    return 0
+
+    def __init__(self, meet: Any, close: Any) -> None:
+        self.meet = meet
+        self.close = close
+        self.presents: dict[tuple[int, int], Present] = {}
+        self.recent: list[Any] = [None] * RECENT  # spares most rows the making of a key
+
+    def forget(self, address: tuple[int, int]) -> None:
+        del self.presents[address]
+        self.recent = [None] * RECENT
+
+    def find(self, subject: Subject) -> Any:
+        place = mix(subject.src_hi, subject.src_lo) % RECENT
+        present = self.recent[place]
+        if present is None or present.hi != subject.src_hi or present.lo != subject.src_lo:
+            present = self.presents.get((subject.src_hi, subject.src_lo))
+            if present is not None:
+                self.recent[place] = present
+        return present
+
+    def add(
+        self, subjects: Any, hosts: Any, errors: Any, suspect: Any, private: Any, offset_us: int
+    ) -> int:
+        for i in range(len(subjects)):
+            subject = cython.address(subjects[i])
+            present = self.find(subject)
+            # The sources of a flood, which is suspect or sampled, may well be forged.
+            doubtful = suspect[i] or subject.weight != 1
+            if present is None and not doubtful and is_local(subject, private[i]):
+                address = (subject.src_hi, subject.src_lo)
+                present = self.meet(address, subject.src_mac, subject.time_us)
+            if present is None:
+                continue
+            number = subject.time_us // SECOND // 60
+            if number != present.number:
+                if present.rows:
+                    self.close((present.hi, present.lo), present, number)
+                present.begin(number)
+            present.add(subject, hosts[i], errors[i], suspect[i])
+            present.last_us = subject.time_us - offset_us
+        return 0

@@ -18,7 +18,7 @@ RECONSTRUCTION_ERROR = "reconstruction_error"
 
 # Rows in one call: enough to hide the call's cost, and few enough that activations stay in
 # the cache and that the runtime's memory pool stays small.
-BLOCK_ROWS = 256
+BLOCK_ROWS = 512
 
 
 class Scores(NamedTuple):

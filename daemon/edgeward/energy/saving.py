@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 from msgspec.structs import replace
 
-from edgeward.config import Fault, parse_config
+from edgeward.config_yaml import Fault, parse_config
 from edgeward.errors import UserError
 from edgeward.stored import replace_file
 

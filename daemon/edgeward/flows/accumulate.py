@@ -121,6 +121,7 @@ def add_packet(
     side.data_packets += packet.payload != 0
     side.last_us = now
     stats.last_us = now
+    stats.grown = True
 
     flags = packet.flags
     if flags & ~(ACK | PSH):

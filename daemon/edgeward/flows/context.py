@@ -139,8 +139,9 @@ class Context:
             tag = self.keys[scope] >> 32 | 1
             # Where the tag is cannot be predicted. With no branch, the waits for memory overlap.
             slot = 0
+            tags = cython.address(self.tags[first])
             for way in range(WAYS):
-                slot += (self.tags[first + way] == tag) * (first + way + 1)
+                slot += (tags[way] == tag) * (first + way + 1)
             self.found[scope] = self.tally(slot - 1)
             prefetch(self.found[scope])
             prefetch(cython.cast("char*", self.found[scope]) + CACHE_LINE)

@@ -56,6 +56,8 @@ from edgeward.flows.rows import SUBJECT, Rows
 # The ages at which a young flow is looked at. The first leaves time for an answer, and for the
 # rest of a burst to reach the context.
 YOUNG_AGES_US = (250_000, 2_000_000, 8_000_000, 20_000_000, 50_000_000)
+# With the four that one more packet can add, this many rows are one call of the network.
+ROWS = 508
 NEVER = cython.declare(cython.longlong, 1 << 62)
 SAME_FLOW = cython.declare(cython.int, 0)
 CONTINUATION = cython.declare(cython.int, 1)
@@ -74,7 +76,7 @@ class Meter:
     """
 
     def __init__(
-        self, purpose: str, dialect: str, features: Sequence[str], capacity: int, rows: int = 512
+        self, purpose: str, dialect: str, features: Sequence[str], capacity: int, rows: int = ROWS
     ) -> None:
         self.legacy = dialect == "legacy"
         self.young = purpose == "young"
@@ -408,9 +410,12 @@ class Meter:
 
     def snapshot(self, flow: Flow) -> int:
         stats = cython.address(flow.stats)
-        packets = stats.side[0].packets + stats.side[1].packets
         # Silence is news while a connection is held open.
         waiting = stats.marks & (HELD | CLOSED) == HELD and stats.scored_us < self.now_us
+        if not (stats.grown or waiting):
+            return 0
+        stats.grown = False
+        packets = stats.side[0].packets + stats.side[1].packets
         wanted = flow.weight and (
             waiting or packets != stats.scored.packets[0] + stats.scored.packets[1]
         )
@@ -427,8 +432,9 @@ class Meter:
         row = put_features(cython.address(self.scratch[0]), flow, detail, self.legacy)
         if self.young:
             self.context.put(put_traits(row, flow, self.now_us), self.now_us)
+        out = cython.address(self.out[self.count, 0])  # as wide as `columns` is long
         for i in range(len(self.columns)):
-            self.out[self.count, i] = self.scratch[self.columns[i]]
+            out[i] = self.scratch[self.columns[i]]
         subject = cython.address(self.subjects[self.count])
         self.count += 1
         self.held_us = min(self.held_us, self.now_us)

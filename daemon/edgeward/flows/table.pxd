@@ -37,8 +37,8 @@ cdef class FlowTable:
 
     cdef inline Flow* flow(self, Py_ssize_t slot) except NULL
     cdef uint32_t hash(self, Key* key) noexcept
-    @cython.locals(i=size_t)
-    cdef int fetch(self, Py_ssize_t slot) except -1
+    @cython.locals(i=Py_ssize_t)
+    cdef inline int fetch(self, Py_ssize_t slot, Py_ssize_t size) except -1
     cdef int expect(self, uint32_t hashed) except -1
     @cython.locals(at=Py_ssize_t, slot=Py_ssize_t)
     cdef Py_ssize_t find(self, Key* key, uint32_t hashed) except -1

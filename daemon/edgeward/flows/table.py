@@ -37,16 +37,17 @@ class FlowTable:
         destination = mix(mix(self.seed + key.dst_port, key.dst_hi), key.dst_lo)
         return source + destination + key.protocol
 
-    def fetch(self, slot: int) -> int:
-        """Has the CPU bring a flow into its cache, while other work goes on."""
+    def fetch(self, slot: int, size: int) -> int:
+        """Has the CPU bring the start of a flow into its cache, while other work goes on."""
         start = cython.cast("char*", self.flow(slot))
-        for i in range(cython.sizeof(Flow) // CACHE_LINE):
+        for i in range(size // CACHE_LINE):
             prefetch(start + i * CACHE_LINE)
         return 0
 
     def expect(self, hashed: int) -> int:
         """Fetches the flow that `find` will most likely give."""
-        return self.fetch(cython.cast(cython.uint, self.index[hashed & self.mask]))
+        slot = cython.cast(cython.uint, self.index[hashed & self.mask])
+        return self.fetch(slot, cython.sizeof(Flow))
 
     def find(self, key: Key, hashed: int) -> Any:
         at = hashed & self.mask
@@ -69,7 +70,7 @@ class FlowTable:
         else:
             self.used += 1
             slot = self.used
-            self.fetch(min(slot + 2, self.capacity))
+            self.fetch(min(slot + 2, self.capacity), self.slot_bytes)
             self.append(slot, 0)
         flow = self.flow(slot)
         flow.key = key[0]
@@ -108,7 +109,8 @@ class FlowTable:
             self.tails[flow.queue] = flow.before
         self.active -= flow.queue < DORMANT
         if flow.after and not flow.before:  # queues are served from the head
-            self.fetch(self.flow(flow.after).after)
+            timed = flow.queue < DORMANT and self.slot_bytes == cython.sizeof(Flow)
+            self.fetch(self.flow(flow.after).after, 2 * CACHE_LINE if timed else self.slot_bytes)
         return self.append(slot, queue)
 
     def append(self, slot: int, queue: int) -> int:
