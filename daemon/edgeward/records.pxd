@@ -148,5 +148,11 @@ cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept:
     state = (state ^ (state >> 32)) * <uint64_t>0xD6E8FEB86659FD93
     return state ^ (state >> 32)
 
+cdef inline int64_t big16(const uint8_t* start) noexcept:
+    return <uint16_t>(start[0] << 8 | start[1])
+
+cdef inline int64_t big32(const uint8_t* start) noexcept:
+    return <uint32_t>start[0] << 24 | <uint32_t>start[1] << 16 | <uint32_t>start[2] << 8 | start[3]
+
 cdef inline double ratio(double part, double whole) noexcept:
     return part / whole if whole != 0 else 0

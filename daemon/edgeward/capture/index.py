@@ -7,7 +7,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.edgeward.capture.index import swapped
-from cython.cimports.edgeward.records import CACHE_LINE, Frame, prefetch
+from cython.cimports.edgeward.records import CACHE_LINE, Frame, big32, prefetch
 from numpy.typing import NDArray
 
 from edgeward.capture.batch import FRAME
@@ -55,10 +55,10 @@ class Indexer:
         return int(self.data[at + 1] << 8 | self.data[at])
 
     def u32(self, at: int) -> Any:
-        start = cython.address(self.data[at])  # checking both ends lets this become one load
-        value = cython.cast(cython.uint, self.data[at + 3]) << 24
-        value |= start[2] << 16 | start[1] << 8 | start[0]
-        return swapped(value) if self.big_endian else value
+        if at + 4 > len(self.data):
+            raise IndexError("a field past the end of its stretch")
+        value = big32(cython.address(self.data[at]))
+        return value if self.big_endian else swapped(value)
 
     def add(self, offset: int, captured: int, length: int) -> Frame:
         frame = cython.address(self.out[self.count])

@@ -27,6 +27,7 @@ cdef class Decoder:
     cdef uint64_t seed
     cdef readonly int64_t frames, bytes, arps, strays
 
+    cdef inline const uint8_t* span(self, Py_ssize_t at, Py_ssize_t size) except NULL
     cdef inline int64_t u8(self, Py_ssize_t at) except -1
     cdef inline int64_t u16(self, Py_ssize_t at) except -1
     cdef inline int64_t u32(self, Py_ssize_t at) except -1

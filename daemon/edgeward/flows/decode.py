@@ -28,6 +28,8 @@ from cython.cimports.edgeward.records import (
     UDP,
     WHOLE,
     Packet,
+    big16,
+    big32,
     mix,
 )
 from cython.cimports.libc.string import memset
@@ -82,26 +84,27 @@ class Decoder:
         self.frames += len(frames)
         return count
 
+    def span(self, at: int, size: int) -> Any:
+        """One check for a whole header, whose fields are then read at fixed places in it."""
+        if at + size > len(self.data):
+            raise IndexError("a header past the end of its batch")
+        return cython.address(self.data[at])
+
     def u8(self, at: int) -> Any:
         return self.data[at]
 
     def u16(self, at: int) -> Any:
-        return self.u8(at) << 8 | self.u8(at + 1)
+        return big16(self.span(at, 2))
 
     def u32(self, at: int) -> Any:
-        start = cython.address(self.data[at])  # checking both ends lets this become one load
-        return (
-            self.u8(at + 3)
-            | start[2] << 8
-            | start[1] << 16
-            | cython.cast(cython.uint, start[0]) << 24
-        )
+        return big32(self.span(at, 4))
 
     def u64(self, at: int) -> Any:
         return cython.cast(cython.ulonglong, self.u32(at)) << 32 | self.u32(at + 4)
 
     def mac(self, at: int) -> Any:
-        return self.u16(at) << 32 | self.u32(at + 2)
+        start = self.span(at, 6)
+        return big16(start) << 32 | big32(start + 2)
 
     def link(self, link_type: int, at: int) -> Any:
         room = self.end - at
@@ -193,18 +196,19 @@ class Decoder:
     def ipv4(self, at: int) -> Any:
         if at + 20 > self.end:
             return CUT_SHORT
-        header = (self.u8(at) & 15) * 4
-        total = self.u16(at + 2)
+        fixed = self.span(at, 20)
+        header = (fixed[0] & 15) * 4
+        total = big16(fixed + 2)
         # Segmentation offload leaves the length at 0. Otherwise it tells payload from padding.
         stop = min(at + total, self.wire_end) if total else self.wire_end
         if header < 20 or at + header > stop:
             return MALFORMED
         packet = self.packet
-        packet.src_lo = MAPPED | self.u32(at + 12)
-        packet.dst_lo = MAPPED | self.u32(at + 16)
-        packet.ident = self.u16(at + 4)
-        packet.protocol = self.u8(at + 9)
-        position = self.u16(at + 6) & 0x3FFF
+        packet.src_lo = MAPPED | big32(fixed + 12)
+        packet.dst_lo = MAPPED | big32(fixed + 16)
+        packet.ident = big16(fixed + 4)
+        packet.protocol = fixed[9]
+        position = big16(fixed + 6) & 0x3FFF
         at += header
         if position:
             return self.fragment(packet.ident, position == 0x2000, at, stop)
@@ -315,15 +319,16 @@ class Decoder:
 
     def tcp(self, at: int, stop: int) -> Any:
         packet = self.packet
-        header = (self.u8(at + 12) >> 4) * 4
+        fixed = self.span(at, 20)
+        header = (fixed[12] >> 4) * 4
         if header < 20:
             return MALFORMED
-        packet.src_port = self.u16(at)
-        packet.dst_port = self.u16(at + 2)
-        packet.sequence = self.u32(at + 4)
-        packet.acknowledged = self.u32(at + 8)
-        packet.flags = self.u8(at + 13)
-        packet.window = self.u16(at + 14)
+        packet.src_port = big16(fixed)
+        packet.dst_port = big16(fixed + 2)
+        packet.sequence = big32(fixed + 4)
+        packet.acknowledged = big32(fixed + 8)
+        packet.flags = fixed[13]
+        packet.window = big16(fixed + 14)
         packet.header = header
         packet.payload = max(stop - at - header, 0)
         packet.headers_end = min(at + header, self.end) - self.start

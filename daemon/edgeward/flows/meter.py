@@ -432,9 +432,12 @@ class Meter:
         row = put_features(cython.address(self.scratch[0]), flow, detail, self.legacy)
         if self.young:
             self.context.put(put_traits(row, flow, self.now_us), self.now_us)
-        out = cython.address(self.out[self.count, 0])  # as wide as `columns` is long
+        # `select` has checked the columns, and made the rows as wide.
+        out = cython.address(self.out[self.count, 0])
+        columns = cython.address(self.columns[0])
+        values = cython.address(self.scratch[0])
         for i in range(len(self.columns)):
-            out[i] = self.scratch[self.columns[i]]
+            out[i] = values[columns[i]]
         subject = cython.address(self.subjects[self.count])
         self.count += 1
         self.held_us = min(self.held_us, self.now_us)
