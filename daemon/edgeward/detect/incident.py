@@ -64,7 +64,7 @@ class Incident:
         self._marks: dict[int, int] = {}  # by the flow's serial number
         self._ports: Counter[int] = Counter()
         self._first_us = 1 << 62
-        self._flows = self._answered = self._confidence = 0.0
+        self._flows = self._answered = self._completed = self._confidence = 0.0
         self._more_attackers = self._more_victims = 0.0
         self._volume = np.zeros(4)
         self._context: dict[str, float] = {}
@@ -111,6 +111,7 @@ class Incident:
             news = marks & ~self._marks.get(serial, 0)
             self._marks[serial] = marks
             self._answered += weight * bool(news & ANSWERED)
+            self._completed += weight * bool(news & VERIFIED)
             if news & VERIFIED and source in self.attackers:
                 self._verified[source] += 1
                 _tally(self._verified_victims, target)
@@ -155,6 +156,7 @@ class Incident:
             flows=round(self._flows),
             packets=volume[0],
             unanswered=max(1 - self._answered / self._flows, 0),
+            completed=min(self._completed / self._flows, 1),
             attackers=attacker_count,
             victims=len(self.victims) + round(self._more_victims),
             ports=len(self._ports),

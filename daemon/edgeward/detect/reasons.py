@@ -24,6 +24,7 @@ class Facts:
     flows: int
     packets: int
     unanswered: float
+    completed: float  # the share of flows that finished a TCP handshake
     attackers: int
     victims: int
     ports: int
@@ -49,6 +50,8 @@ def explain(attack_class: str, facts: Facts, context: Mapping[str, float]) -> st
     if facts.ports > 1:
         place = _count(facts.ports, f"{protocol} port")
     unanswered = f"{facts.unanswered:.0%} unanswered or refused"
+    if facts.unanswered < 0.5:
+        unanswered = f"{1 - facts.unanswered:.0%} answered"
     senders = f" from {_count(facts.attackers, 'source')}" if facts.attackers > 1 else ""
     match attack_class:
         case "port_scan":
@@ -63,6 +66,8 @@ def explain(attack_class: str, facts: Facts, context: Mapping[str, float]) -> st
             if attack_class == "ddos_reflection":
                 origin = f" port {facts.src_port}" if facts.protocol in (TCP, UDP) else ""
                 return f"{packets}{senders} that nobody asked for, from {protocol}{origin}"
+            if attack_class == "syn_flood":
+                return f"{packets}{senders} to {place}, {1 - facts.completed:.0%} with no handshake"
             return f"{packets}{senders} to {place}, {unanswered}"
         case "slow_http" if context:
             held = _count(max(round(context["service_open"]), 1), "connection")

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 Column = NDArray[np.floating[Any]]
 
 SUPPORT_FEATURES = (
-    *("opens_with_reply", "age", "closed", "denials", "says_partial"),
+    *("opens_with_reply", "age", "closed", "denials", "says_partial", "says_mqtt"),
+    *("is_icmp", "to_botnet_port", "to_mqtt_port"),
     *("source_peers_200s", "pair_peers_200s", "sweep_peers_200s"),
     *("target_packets_2s", "target_packets_20s"),
-    *("service_flows_20s", "service_packets_20s", "service_open"),
+    *("service_flows_20s", "service_packets_2s", "service_packets_20s", "service_open"),
     *("channel_flows_200s", "channel_denials", "channel_packets_200s"),
 )
 
@@ -29,13 +30,19 @@ def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]
         case "host_sweep":
             return asking & (row["sweep_peers_200s"] >= 11.5)
         case "botnet_scan":  # a bot may spread its probes over several ports
-            return asking & (row["sweep_peers_200s"] >= 3.5) & (row["source_peers_200s"] >= 11.5)
+            spread = (row["to_botnet_port"] > 0) & (row["source_peers_200s"] >= 11.5)
+            return asking & (row["sweep_peers_200s"] >= np.where(spread, 3.5, 11.5))
         case "syn_flood" | "udp_flood" | "ddos_reflection":
-            return (row["target_packets_20s"] >= 80) & (row["target_packets_2s"] >= 30)
-        case "icmp_flood":  # mtr sends up to 30 pings a second
-            return row["target_packets_2s"] >= 80
-        case "http_flood" | "mqtt_dos":
+            flooded = (row["target_packets_20s"] >= 80) & (row["target_packets_2s"] >= 30)
+            return flooded & (row["is_icmp"] < 1)
+        case "icmp_flood":
+            # mtr sends up to 30 pings a second, and every other flood brings some errors with it.
+            least = np.maximum(80, row["target_packets_2s"] / 5)
+            return (row["is_icmp"] > 0) & (row["service_packets_2s"] >= least)
+        case "http_flood":
             return (row["service_flows_20s"] >= 40) | (row["service_packets_20s"] >= 500)
+        case "mqtt_dos":
+            return supported("http_flood", row) & (row["says_mqtt"] + row["to_mqtt_port"] > 0)
         case "slow_http":
             return row["service_open"] >= 30
         case "brute_force":
@@ -52,7 +59,8 @@ def ripe(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]:
     seconds = row["age"] / 10
     match attack_class:
         case "slow_http":
-            return seconds >= np.where(row["says_partial"], 1.9, 7.9)
+            blatant = (row["says_partial"] > 0) | (row["service_open"] >= 80)
+            return seconds >= np.where(blatant, 1.9, 7.9)
         case "brute_force":
             return (row["closed"] > 0) | (row["denials"] > 0) | (seconds >= 7.9)
     return np.ones(len(seconds), np.bool_)

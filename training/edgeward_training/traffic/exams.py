@@ -1,7 +1,7 @@
 """What a model is put through in the trial. Each exam gives counts that add up over the folds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,16 @@ from edgeward.flows.packets import ARP
 from edgeward.models.bundle import BENIGN
 from edgeward_training.traffic.household import among, household, turned
 from edgeward_training.traffic.inputs import COVERT
-from edgeward_training.traffic.manifest import Capture
+from edgeward_training.traffic.manifest import Capture, Packets
 from edgeward_training.traffic.mixtures import PACKET_FLOODS, SCANS
 from edgeward_training.traffic.scoring import Outcome, alerts_in, judge, tally
 from edgeward_training.traffic.variation import behind_one_address, over_ipv6
 
-VIEWS = {"lan": np.asarray, "nat": behind_one_address, "ipv6": over_ipv6}
+VIEWS: dict[str, Callable[[Packets], Packets]] = {
+    "lan": np.asarray,
+    "nat": behind_one_address,
+    "ipv6": over_ipv6,
+}
 FAST_PACKETS = 100  # in the attack's first second
 PACES = {
     **dict.fromkeys((*PACKET_FLOODS, "http_flood", "mqtt_dos", *SCANS), "fast"),

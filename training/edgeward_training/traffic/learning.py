@@ -22,7 +22,7 @@ from edgeward_training.traffic.manifest import Capture
 from edgeward_training.traffic.scoring import judge
 
 # An alert needs one of these sums of log-odds.
-EVIDENCE_CHOICES = (8.0, 10.0, 14.0, 20.0)
+EVIDENCE_CHOICES = (10.0, 14.0, 20.0, 30.0)
 FALSE_ALARM_COST = 3  # in missed attacks; ordinary traffic comes back every day
 
 

@@ -105,7 +105,7 @@ def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
         datagrams = sent & np.isin(packets["protocol"], (UDP, ICMP))
         packets["payload"][datagrams] = rng.choice([0, round(log_uniform(rng, 1, 300))])
     if label == "icmp_flood" and rng.random() < 0.6:
-        packets["payload"][packets["kind"] == WHOLE] = rng.choice([0, 56, rng.integers(1473)])
+        packets["payload"][packets["kind"] == WHOLE] = rng.choice([0, 56, int(rng.integers(1473))])
 
     keep = np.ones(len(packets), np.bool_)
     if rng.random() < (0.35 if label in RATES else 0.08):  # one direction only
