@@ -76,7 +76,8 @@ def turned(attack: Capture, backgrounds: Sequence[Capture], rng: Generator) -> P
     sent = attack.packets[attack.attack()]
     attacker = vary.busiest(sent, "src")
     usual = _moved_in(backgrounds[int(rng.integers(len(backgrounds)))].packets[:1000], 0)
-    vary.rename(usual, (0, IPV4_MAPPED | 10 << 24 | 1), attacker)
+    usual = usual[usual["kind"] != ARP]
+    vary.rename(usual, vary.busiest(usual[:1], "src"), attacker)
     # It makes itself known as a local device, whatever its address.
     greeting = sent[:1].copy()
     greeting["kind"], greeting["icmp_type"], greeting["time_us"] = ARP, 1, 0
@@ -87,7 +88,10 @@ def turned(attack: Capture, backgrounds: Sequence[Capture], rng: Generator) -> P
         vary.retime(parts[-1], start_us=start_us)
     once, begin_us = vary.from_zero(attack.packets, longest_gap_s=60), parts[-1]["time_us"][-1]
     every_us = max(once["time_us"][-1] + 1e6, TURNED_US * len(once) / MAX_TURNED_PACKETS)
-    for start_us in np.arange(0, TURNED_US, every_us):
+    service = vary.usual_port(sent, "dst")
+    for turn, start_us in enumerate(np.arange(0, TURNED_US, every_us)):
         parts.append(once.copy())
+        for ports in (parts[-1][f"{end}_port"] for end in vary.ENDS):  # so that flows are new
+            ports[(ports >= 1024) & (ports != service)] ^= turn
         vary.retime(parts[-1], start_us=begin_us + start_us)
     return vary.merged(parts)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from edgeward.detect.scorer import Graph
 from edgeward.doctor.known_scores import write_known_scores
 from edgeward.models.bundle import BENIGN, Bundle, Card
-from edgeward_training.export.bundling import choose_thresholds, write_bundle
+from edgeward_training.export.bundling import write_bundle
 from edgeward_training.export.checks import export
 from edgeward_training.fitting import fit
 from edgeward_training.networks.network import Network
@@ -24,6 +24,8 @@ from edgeward_training.traffic.scoring import judge
 # An alert needs one of these sums of log-odds.
 EVIDENCE_CHOICES = (10.0, 14.0, 20.0, 30.0)
 FALSE_ALARM_COST = 3  # in missed attacks; ordinary traffic comes back every day
+# Strange is this many times the error that only this share of ordinary traffic exceeds.
+STRANGE_MARGIN, STRANGE_SHARE = 1.6, 0.005
 
 
 def capture_recipe(architecture: str) -> Recipe:
@@ -46,7 +48,7 @@ class Learned(Graph):
         self.fitted = fit(settings, *split, len(classes), seed=seed, start=start, progress=progress)
         self.exported = export(self.fitted.network, *split, seed=seed)
         super().__init__(self.exported.models["int8"])
-        strange = choose_thresholds(self.exported, split[1], classes).get("anomaly", 1e30)
+        strange = self._strange(split[1])
         self.card = Card(
             name=settings.architecture,
             architecture=settings.architecture,
@@ -56,6 +58,16 @@ class Learned(Graph):
             classes=tuple(classes),
             thresholds={"evidence": EVIDENCE_CHOICES[0], "anomaly": strange},
         )
+
+    def _strange(self, check: Rows) -> float:
+        """The daemon judges a minute's mean error, so this is from each capture's mean."""
+        benign = check.take(check.y == 0)
+        errors = self.score(benign.x).reconstruction_error
+        if errors is None or not len(errors):
+            return 1e30
+        capture = np.arange(len(errors)) if benign.group is None else benign.group
+        means = np.bincount(capture, errors)[capture] / np.bincount(capture)[capture]
+        return STRANGE_MARGIN * float(np.quantile(means, 1 - STRANGE_SHARE))
 
     def write(self, folder: Path, **card: Any) -> Bundle:
         bundle = write_bundle(

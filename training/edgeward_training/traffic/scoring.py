@@ -19,7 +19,9 @@ class Outcome(NamedTuple):
 
     @property
     def hits(self) -> list[Alert]:
-        """Alerts that name a listed attacker or victim."""
+        """Alerts that name a listed attacker or victim. On a benign capture, any alert counts."""
+        if self.capture.label == BENIGN:
+            return self.alerts
         parties = self.capture.attackers, self.capture.victims
         return [
             alert

@@ -76,6 +76,6 @@ def by_model(rows: Iterable[Row], models: Mapping[str, Marks]) -> str:
 
 
 def by_class(classes: Mapping[str, Marks]) -> str:
-    header = ("Class unknown", "Captures", "Caught as another", "When it lasts", "Only as anomaly")
+    header = ("Class", "Captures", "Alerted as it is", "When it lasts", "... or only as an anomaly")
     keys = ("attacks", "caught", "lasting_caught", "lasting_only_anomaly")
     return _table([header, *((name, *(m.counts[k] for k in keys)) for name, m in classes.items())])

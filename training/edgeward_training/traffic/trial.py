@@ -13,7 +13,7 @@ import numpy as np
 
 from edgeward.detect.settings import DetectionSettings
 from edgeward.errors import UserError
-from edgeward.models.bundle import SHIPPED
+from edgeward.models.bundle import BENIGN, SHIPPED
 from edgeward_training.command import PATH, jobs_option, run
 from edgeward_training.search.tuning import tune
 from edgeward_training.settings import Settings
@@ -94,9 +94,12 @@ def _with_covert(settings: Settings, fold: int) -> tuple[float, Marks]:
 
 def _without_class(settings: Settings, evidence: float, label: str) -> Marks:
     material = _material[0]
-    model = _learn(settings, material.examples.without(label), None)
+    # The benign row shows what the same exam costs in false alerts.
+    examples = material.examples if label == BENIGN else material.examples.without(label)
+    model = _learn(settings, examples, None)
     set_evidence(model, evidence)
-    attacks = [capture for capture in material.public + material.fresh if capture.label == label]
+    captures = material.fresh + (material.public if label != BENIGN else [])
+    attacks = [capture for capture in captures if capture.label == label]
     return exams.as_strangers(model, attacks, material.public)
 
 
@@ -161,7 +164,7 @@ def trial(
             covert = over_folds(_with_covert, DEFAULT)
             strangers = {
                 label: pool.submit(_without_class, tuned[DEFAULT], results[DEFAULT][0], label)
-                for label in (*CLASSES[1:], *COVERT)
+                for label in (*CLASSES[1:], *COVERT, BENIGN)
             }
             click.echo("Baselines:\n")
             click.echo(tables.by_model(tables.BRIEF, {n: _added(f)[1] for n, f in running.items()}))
