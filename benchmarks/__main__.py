@@ -1,5 +1,6 @@
 """python -m benchmarks [PART...] [--scale 0.02] [--out runs/bench/results.md]"""
 
+import compileall
 import os
 import platform
 import shutil
@@ -35,6 +36,8 @@ def main(parts: tuple[str, ...], scale: float, out: Path) -> None:
         raise click.UsageError(f"{', '.join(missing)} not found; install .ci/packages* with apt")
     if os.geteuid():
         raise click.UsageError("run it as root: it unpacks Debian packages and makes namespaces")
+    # As in an installed package, even where the environment keeps Python from writing bytecode.
+    compileall.compile_dir(inputs.ROOT / "daemon", quiet=1)
     versions = peers.versions()
     with out.open("w") as table:
 

@@ -9,14 +9,15 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks import inputs
 from benchmarks.files import ORDINARY_FLOWS
 from benchmarks.live import PACKETS_PER_S, lab_for_load, started
 from benchmarks.timing import Row
 from edgeward.cli.main import main
+from edgeward.energy import stages
 from edgeward.energy.ledger import Ledger
-from edgeward.energy.stages import StageClock
 from edgeward.service.control import NotRunning, request
 
 SECONDS = 65  # more than the ledger's interval when it has no meter
@@ -56,14 +57,16 @@ def _measure(rate: int, seconds: float) -> tuple[float, float, float]:
 
 
 def _run_with_stopwatch(result: Path) -> None:
-    spent_ns, enter, poll = 0, StageClock.enter, Ledger.poll
+    spent_ns, poll = 0, Ledger.poll
+    clock = stages.StageClock()
+    enter = clock.enter
 
-    def timed_enter(clock: StageClock, stage: str) -> None:
+    def timed_enter(stage: str) -> None:
         nonlocal spent_ns
         # A CPU clock would cost as much to read as the call that it times.
         blank_ns = time.perf_counter_ns()
         start_ns = time.perf_counter_ns()
-        enter(clock, stage)
+        enter(stage)
         took_ns = time.perf_counter_ns() - start_ns - (start_ns - blank_ns)
         if abs(took_ns) < PREEMPTED_NS:
             spent_ns += took_ns
@@ -74,7 +77,9 @@ def _run_with_stopwatch(result: Path) -> None:
         poll(ledger)
         spent_ns += time.thread_time_ns() - start_ns
 
-    StageClock.enter, Ledger.poll = timed_enter, timed_poll  # type: ignore[assignment]
+    timed_clock = SimpleNamespace(enter=timed_enter, seconds=clock.seconds)
+    vars(stages)["StageClock"] = lambda: timed_clock
+    Ledger.poll = timed_poll  # type: ignore[assignment]
     atexit.register(lambda: result.write_text(str(spent_ns)))
     main()
 

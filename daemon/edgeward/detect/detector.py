@@ -158,10 +158,11 @@ class Detector:
         if self._fed:
             self._fed = False
             return []
-        self._enter("features")
         steady_us = self._clock.read(now_us - IN_FLIGHT_US, 1)
         self._share_offset()
-        self._judge(self._meter.advance(steady_us))
+        if self._meter.due_us < steady_us or self._meter.held_us <= self._meter.now_us:
+            self._enter("features")
+            self._judge(self._meter.advance(steady_us))
         return self._review()
 
     @property
@@ -240,7 +241,8 @@ class Detector:
     def _review(self, ending: bool = False) -> list[Event]:
         # Rows that are held back may yet keep an incident alive.
         now_us = min(max(self._clock.now_us, self._meter.now_us), self._meter.held_us)
-        if ending or now_us - self._reviewed_us >= REVIEW_EVERY_US:
+        waiting = self._evidence.watching or self._evidence.incidents or self._episodes.open
+        if ending or (waiting and now_us - self._reviewed_us >= REVIEW_EVERY_US):
             self._enter("alerting")
             self._reviewed_us = now_us
             for gatherer in (self._evidence, self._episodes):

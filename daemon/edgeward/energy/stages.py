@@ -1,31 +1,46 @@
-"""CPU time by stage of the packet path."""
+"""CPU time by stage of the packet path. Compiled, as it is called on cold caches."""
 
 import threading
 import time
+from array import array
 from collections import defaultdict
 from collections.abc import Callable
-from time import monotonic_ns, thread_time_ns
+from typing import Any
 
-STAGES = ("capture", "features", "inference", "alerting")
+from cython.cimports.edgeward.energy.stages import SHORT_NS, read_ns
+from cython.cimports.posix.time import CLOCK_MONOTONIC, CLOCK_THREAD_CPUTIME_ID
+
+STAGES = ("capture", "features", "inference", "alerting")  # only the first sleeps
 # The process's CPU time outside any stage: scrapes, commands, state files and this accounting.
 OVERHEAD = "overhead"
-# Reading a CPU clock is a system call, ten times dearer than the wall clock. So a stretch shorter
-# than this, in a stage that never sleeps, is timed by the wall clock. If it was preempted after
-# all, the excess comes off the next stretch that is timed by the CPU clock.
-SHORT_NS = 500_000
-SLEEPS = "capture"
+NUMBERS = {stage: number for number, stage in enumerate((*STAGES, OVERHEAD))}
 
 
-class _Thread:
-    """Only the thread itself changes `stage`, `mark_ns` and `spent_ns`, so they need no lock."""
+class ThreadStages:
+    """Only the thread itself calls `enter`, so it needs no lock."""
 
-    __slots__ = ("clock_id", "mark_ns", "shown_ns", "spent_ns", "stage", "start_ns")
-
-    def __init__(self, stage: str) -> None:
+    def __init__(self, stage: int) -> None:
         self.clock_id = time.pthread_getcpuclockid(threading.get_ident())
-        self.stage, self.mark_ns, self.start_ns = stage, monotonic_ns(), thread_time_ns()
-        self.spent_ns: defaultdict[str, int] = defaultdict(int)
+        self.stage = stage
+        self.mark_ns = read_ns(CLOCK_MONOTONIC)
+        self.start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID)
+        self.booked_ns = 0
+        self.spent_ns: Any = array("q", [0] * len(NUMBERS))
         self.shown_ns: dict[str, int] = {}
+
+    def enter(self, stage: int) -> int:
+        if stage == self.stage:
+            return 0
+        now_ns = read_ns(CLOCK_MONOTONIC)
+        took_ns = now_ns - self.mark_ns
+        if took_ns > SHORT_NS or self.stage == 0:
+            took_ns = read_ns(CLOCK_THREAD_CPUTIME_ID) - self.start_ns - self.booked_ns
+        if took_ns > 0:
+            self.spent_ns[self.stage] += took_ns
+            self.booked_ns += took_ns
+        self.stage = stage
+        self.mark_ns = now_ns
+        return 0
 
     def show(self) -> bool:
         """Brings `shown_ns` up to date, from any thread. False if this one has ended."""
@@ -33,11 +48,11 @@ class _Thread:
             used_ns = time.clock_gettime_ns(self.clock_id) - self.start_ns
         except OSError:  # its last stretch becomes overhead
             used_ns = -1
-        stage, spent_ns = self.stage, self.spent_ns.copy()
-        spent_ns[stage] += max(0, used_ns - sum(spent_ns.values()))
-        for stage, ns in spent_ns.items():
-            self.shown_ns[stage] = max(ns, self.shown_ns.get(stage, 0))
-        return used_ns >= 0
+        for stage, number in NUMBERS.items():
+            under_way_ns = max(0, used_ns - self.booked_ns) if number == self.stage else 0
+            spent_ns = self.spent_ns[number] + under_way_ns
+            self.shown_ns[stage] = max(spent_ns, self.shown_ns.get(stage, 0))
+        return bool(used_ns >= 0)
 
 
 class StageClock:
@@ -51,26 +66,18 @@ class StageClock:
         self._start_s = process_seconds()
         self._overhead_s = 0.0
         self._ended_ns = dict.fromkeys(STAGES, 0)
-        self._threads: list[_Thread] = []
+        self._threads: list[ThreadStages] = []
         self._local = threading.local()
         self._lock = threading.Lock()
 
     def enter(self, stage: str) -> None:
         try:
-            thread: _Thread = self._local.thread
+            thread = self._local.thread
         except AttributeError:
-            self._local.thread = thread = _Thread(stage)
+            self._local.thread = thread = ThreadStages(NUMBERS[stage])
             with self._lock:
                 self._threads.append(thread)
-        if (left := thread.stage) == stage:
-            return
-        now_ns = monotonic_ns()
-        took_ns = now_ns - thread.mark_ns
-        if took_ns > SHORT_NS or left == SLEEPS:
-            took_ns = thread_time_ns() - thread.start_ns - sum(thread.spent_ns.values())
-        if took_ns > 0:
-            thread.spent_ns[left] += took_ns
-        thread.stage, thread.mark_ns = stage, now_ns
+        thread.enter(NUMBERS[stage])
 
     def seconds(self) -> dict[str, float]:
         """Running totals, which never fall. They include the stages that are under way."""

@@ -147,13 +147,15 @@ class Daemon:
                 self._respond(events)
                 enter("capture")
             self._respond(detector.tick(wall_us()))
-            enter("overhead")
+            now_s = time.monotonic()
+            if mailbox.waiting or now_s >= chores_at_s:
+                enter("overhead")
             mailbox.deliver()
             if mailbox.reload_wanted and not self._reloader.is_alive():
                 mailbox.reload_wanted = False
                 self._reloader = threading.Thread(target=self._reload, name="reload", daemon=True)
                 self._reloader.start()
-            if (now_s := time.monotonic()) >= chores_at_s:
+            if now_s >= chores_at_s:
                 chores_at_s = now_s + every_s / 2
                 self._chores(now_s)
                 # Fed from here alone, so that a loop that is stuck gets the service restarted.

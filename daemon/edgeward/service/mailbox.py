@@ -42,6 +42,10 @@ class Mailbox:
         if not done.wait(PATIENCE_S):
             raise UserError("the daemon's packet loop does not answer")
 
+    @property
+    def waiting(self) -> bool:
+        return bool(self._jobs)
+
     def deliver(self) -> None:
         with suppress(BlockingIOError):
             os.read(self.descriptor, 4096)
