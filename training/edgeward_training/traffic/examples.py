@@ -117,7 +117,9 @@ def make_examples(
 
 def _variations(capture: Capture, takes: int) -> float:
     if capture.label != BENIGN:
-        return min(max(360 / takes, 8), 40)
+        # Only its rate, size and port tell a flood in one flow from a camera.
+        stream = mixtures.is_stream(capture.packets[capture.attack()], capture.label)
+        return 40 if stream else min(max(360 / takes, 8), 40)
     # A capture of a few packets has little to vary.
     return 8 if capture.lab or len(capture.packets) > 500 else 2
 

@@ -27,7 +27,7 @@ RATES = {
     "icmp_flood": (50, 200_000),
 }
 # One stream of datagrams is a camera or a game until it is this fast.
-STREAM_RATES = (2000, 500_000)
+STREAM_RATES = (3000, 300_000)
 # For the rest, how much longer they may take.
 STRETCH = {
     "http_flood": (0.3, 2.5),
@@ -64,6 +64,14 @@ def attack_mixture(
     return vary.from_zero(vary.merged(parts))
 
 
+def is_stream(attack: Packets, label: str) -> bool:
+    """Whether it is a flood in one flow or a few."""
+    if label not in PACKET_FLOODS:
+        return False
+    flows = attack["src_lo"] ^ attack["src_port"].astype(np.uint64) << 48 ^ attack["dst_port"]
+    return len(np.unique(flows)) < 10
+
+
 def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
     if rng.random() < 0.4:  # the capture begins in the middle
         packets = packets[rng.integers(len(packets) * 3 // 4 + 1) :]
@@ -73,17 +81,20 @@ def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
     if len(attack) < 2:
         return packets
     attacker, port = vary.busiest(attack, "src"), vary.usual_port(attack, "dst")
+    stream = is_stream(attack, label)
     if label not in RATES:
         vary.retime(packets, log_uniform(rng, *STRETCH.get(label, (0.5, 2))))
     elif rng.random() < 0.8:
-        stream = label == "udp_flood" and len(np.unique(attack[["src_port", "dst_port"]])) < 10
         rate = len(attack) / max(np.ptp(attack["time_us"]) / 1e6, 1e-3)
-        vary.retime(packets, rate / log_uniform(rng, *(STREAM_RATES if stream else RATES[label])))
+        rates = STREAM_RATES if stream and label == "udp_flood" else RATES[label]
+        vary.retime(packets, rate / log_uniform(rng, *rates))
 
     # Without its payloads, guessing can be told from polling only at a login port.
     headers_only = label in STRETCH and rng.random() < 0.15
     if headers_only and (label != "brute_force" or port in (21, 22, 23)):
         packets["hint"] = 0
+    elif stream and label == "udp_flood" and rng.random() < 0.5:
+        vary.move_port(packets, port, int(rng.integers(1024, 65536)))
     elif label in ("host_sweep", "syn_flood", "udp_flood") and port and rng.random() < 0.5:
         vary.move_port(packets, port, rng.choice([rng.choice(USUAL_PORTS), rng.integers(1, 65536)]))
     elif label in STRETCH and rng.random() < 0.2:
@@ -104,14 +115,17 @@ def _vary_attack(packets: Packets, label: str, rng: Generator) -> Packets:
     if label in ("host_sweep", "port_scan", "udp_flood") and rng.random() < 0.3:
         datagrams = sent & np.isin(packets["protocol"], (UDP, ICMP))
         packets["payload"][datagrams] = rng.choice([0, round(log_uniform(rng, 1, 300))])
-    if label == "icmp_flood" and rng.random() < 0.6:
-        packets["payload"][packets["kind"] == WHOLE] = rng.choice([0, 56, int(rng.integers(1473))])
+    if (label == "icmp_flood" or (stream and label == "udp_flood")) and rng.random() < 0.6:
+        sizes = [0, 56, 1024, 1400, *rng.integers(1473, size=3).tolist()]
+        packets["payload"][packets["kind"] == WHOLE] = rng.choice(sizes)
 
     keep = np.ones(len(packets), np.bool_)
-    if rng.random() < (0.35 if label in RATES else 0.08):  # one direction only
+    if rng.random() < (0.5 if stream else 0.35 if label in RATES else 0.08):  # one direction only
         keep &= sent
     if rng.random() < 0.15:
         keep &= rng.random(len(packets)) > rng.uniform(0, 0.1)
+    if stream and rng.random() < 0.6:  # otherwise only ordinary streams would ever last
+        return vary.repeated(packets[keep], round(log_uniform(rng, 2, 20)))
     if rng.random() < 0.45:  # a few dozen probes, or less than a second of a flood
         keep &= sent.cumsum() <= log_uniform(rng, 15 if label in SCANS else 150, 2000)
     return packets[keep]

@@ -39,6 +39,14 @@ def retime(packets: Packets, factor: float = 1, start_us: float = 0) -> None:
     packets["time_us"] = packets["time_us"] * factor + start_us
 
 
+def repeated(packets: Packets, times: int) -> Packets:
+    longer = np.tile(packets, times)
+    longer["time_us"] += np.repeat(np.arange(times), len(packets)) * packets["time_us"].max(
+        initial=0
+    )
+    return longer
+
+
 def is_host(packets: Packets, end: str, address: Address) -> NDArray[np.bool_]:
     return np.asarray((packets[f"{end}_hi"] == address[0]) & (packets[f"{end}_lo"] == address[1]))
 
