@@ -6,7 +6,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 FLAGS = [
-    *("-O3", "-g0", "-fno-math-errno"),
+    *("-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"),
     # Fused multiply-add would make features differ between Arm and x86-64.
     "-ffp-contract=off",
     # GCC clears a small record with `rep stos`, which is slower than the C library.

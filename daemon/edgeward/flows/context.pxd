@@ -90,7 +90,7 @@ cdef class Context:
     @cython.locals(slot=Py_ssize_t, first=Py_ssize_t, weakest=Py_ssize_t, strength=float, least=float)
     cdef Tally* claim(self, int scope) except NULL
     cdef inline double sample(self, double load) noexcept
-    @cython.locals(scope=int, span=int, load=double, weight=double, at=int, novelty='float[7][3]')
+    @cython.locals(scope=int, span=int, known=bint, load=double, weight=double, at=int, novelty='float[7][3]')
     cdef int count_flow(self, Flow* flow) except -1
     @cython.locals(scope=int, span=int, i=int, news='float[28]', size=float, packets=float)
     cdef int settle(self, Flow* flow) except -1

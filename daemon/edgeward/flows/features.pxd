@@ -1,5 +1,6 @@
 from edgeward.records cimport Detail, Flow, Side, Spread, Stats
 
+cdef int[8] MISNAMED_FLAGS
 
 cdef double variance(Spread* spread, double count) noexcept
 cdef double* put(double* row, double value) noexcept

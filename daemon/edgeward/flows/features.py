@@ -36,6 +36,7 @@ from edgeward.flows.columns import FLOW_FEATURES
 
 # In the corrected dialect these come from a flow's `Stats` alone.
 BRIEF = r"duration|(fwd|bwd)_(packets|data_packets|bytes|rst|(len|iat)_\w+)|(syn|fin|rst)_count"
+MISNAMED_FLAGS = [RST, PSH, ECE, SYN, ACK, FIN, URG, CWR]
 
 
 def need_detail(features: Iterable[str], legacy: bool) -> bool:
@@ -95,8 +96,8 @@ def put_lengths(row: Any, stats: Stats, detail: Detail, legacy: bool) -> Any:
 
 def put_flags(row: Any, stats: Stats, detail: Detail, legacy: bool) -> Any:
     if legacy:  # the first packet's flags, each under the name of another
-        for flag in (RST, PSH, ECE, SYN, ACK, FIN, URG, CWR):
-            row = put(row, stats.first_flags & flag != 0)
+        for i in range(8):
+            row = put(row, stats.first_flags & MISNAMED_FLAGS[i] != 0)
         return row
     fwd = cython.address(stats.side[0])
     bwd = cython.address(stats.side[1])

@@ -31,23 +31,26 @@ cdef class Meter:
 
     @cython.locals(i=Py_ssize_t)
     cdef inline Py_ssize_t look_ahead(self, Packet* packets, Py_ssize_t count) except -1
-    @cython.locals(packet=Packet, i=Py_ssize_t)
+    @cython.locals(packet=Packet, i=Py_ssize_t, due=bint)
     cdef Py_ssize_t consume(self, Packet[::1] packets, Py_ssize_t at) except -1
     @cython.locals(queue=int)
     cdef bint run_timers(self, int64_t until_us, bint ending) except -1
     cdef inline void read_key(self, Packet* packet, Key* key) noexcept
     cdef inline Detail* detail(self, Flow* flow) noexcept
     cdef inline bint note_refusal(self, Packet* packet) except -1
-    @cython.locals(direction=int)
+    @cython.locals(direction=int, established=bint)
     cdef inline int take(self, Packet* packet, Key* key, uint32_t hashed) except -1
     cdef inline int make_room(self) except -1
+    @cython.locals(lively=bint, differs=bint, asks=bint)
     cdef inline int boundary(self, Flow* flow, Packet* packet) noexcept
+    @cython.locals(reply=bint, direction=int)
     cdef inline int begin(self, Py_ssize_t slot, Packet* packet, Key* key, bint fresh) except -1
-    @cython.locals(size=int64_t, left=int64_t)
+    @cython.locals(size=int64_t, left=int64_t, tcp=bint)
     cdef inline int add(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
     cdef inline int tear_down(self, Flow* flow, Packet* packet) noexcept
     cdef inline int watch(self, Flow* flow, Packet* packet, int direction) except -1
     cdef int end(self, Flow* flow) except -1
+    @cython.locals(waiting=bint, wanted=bint)
     cdef int snapshot(self, Flow* flow) except -1
     @cython.locals(i=Py_ssize_t)
     cdef int write(self, Flow* flow) except -1

@@ -416,7 +416,7 @@ class Meter:
             return 0
         stats.grown = False
         packets = stats.side[0].packets + stats.side[1].packets
-        wanted = flow.weight and (
+        wanted = flow.weight != 0 and (
             waiting or packets != stats.scored.packets[0] + stats.scored.packets[1]
         )
         if wanted or packets != stats.told.packets[0] + stats.told.packets[1]:

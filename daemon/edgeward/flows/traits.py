@@ -61,6 +61,8 @@ def port_roles() -> Any:
 
 
 PORT_ROLES = port_roles()
+SHOWN_MARKS = [ANSWERED, REFUSED, TALKED, HELD, CLOSED, SERVER_CLOSED]
+SHOWN_HINTS = [SSH, TLS, MQTT, LOGIN, POST, PARTIAL]
 
 
 def note_packet(flow: Flow, packet: Packet, direction: int) -> None:
@@ -124,12 +126,10 @@ def put_traits(row: Any, flow: Flow, now_us: int) -> Any:
     row[10] = (now_us - stats.last_us) / 1e5
     row[11] = flow.continued
     row += 12
-    for mark in (ANSWERED, REFUSED, TALKED, HELD, CLOSED, SERVER_CLOSED):
-        row[0] = stats.marks & mark != 0
-        row += 1
-    for hint in (SSH, TLS, MQTT, LOGIN, POST, PARTIAL):
-        row[0] = stats.hints >> hint & 1
-        row += 1
+    for i in range(6):
+        row[i] = stats.marks & SHOWN_MARKS[i] != 0
+        row[6 + i] = stats.hints >> SHOWN_HINTS[i] & 1
+    row += 12
     row[0] = stats.requests
     row[1] = stats.denials
     row[2] = stats.welcomes
