@@ -27,5 +27,5 @@ cdef class Indexer:
     ) except -1
     @cython.locals(ticks=uint64_t, per_s=uint64_t)
     cpdef Py_ssize_t pcapng(self, const uint8_t[::1] data, Py_ssize_t at) except -1
-    @cython.locals(position=Py_ssize_t, fetched=Py_ssize_t)
+    @cython.locals(position=Py_ssize_t, fetched=Py_ssize_t, echoed=bint)
     cpdef int ring(self, const uint8_t[::1] data, const int64_t[:, ::1] watched) except -1

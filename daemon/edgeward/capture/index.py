@@ -16,6 +16,7 @@ MAX_RECORD = cython.declare(cython.long, 1 << 24)
 MAX_FRAMES = cython.declare(cython.long, 1 << 13)  # a batch this size stays in the CPU's cache
 # The year 2255. Past it a timestamp is damage, and differences could overflow.
 MAX_SECONDS = cython.declare(cython.longlong, 9_000_000_000)
+LAST_SECOND = cython.declare(cython.ulonglong, MAX_SECONDS)
 MAX_INTERFACES = 4096
 
 
@@ -112,7 +113,7 @@ class Indexer:
                 ticks = self.u32(at + 12)
                 ticks = ticks << 32 | cython.cast(cython.ulonglong, self.u32(at + 16))
                 per_s = self.interfaces[interface, 2]
-                seconds = cython.cast(cython.longlong, min(ticks // per_s, 9_000_000_000))
+                seconds = cython.cast(cython.longlong, min(ticks // per_s, LAST_SECOND))
                 self.last_us = max(seconds + self.interfaces[interface, 3], 0) * 1_000_000
                 if per_s % 1_000_000 == 0:
                     self.last_us += ticks % per_s // (per_s // 1_000_000)

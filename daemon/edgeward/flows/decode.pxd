@@ -41,6 +41,7 @@ cdef class Decoder:
     cdef inline int ip(self, Py_ssize_t at) except -1
     cdef int arp(self, Py_ssize_t at) except -1
     cdef inline int ipv4(self, Py_ssize_t at) except -1
+    @cython.locals(first=bint)
     cdef int ipv6(self, Py_ssize_t at) except -1
     @cython.locals(tag=uint64_t, slot=Py_ssize_t, way=Py_ssize_t)
     cdef int fragment(self, int64_t ident, bint first, Py_ssize_t at, Py_ssize_t stop) except -1

@@ -47,6 +47,7 @@ cdef class FlowTable:
     cdef Py_ssize_t insert(self, Key* key, uint32_t hashed) except -1
     @cython.locals(at=Py_ssize_t, hole=Py_ssize_t, home=Py_ssize_t)
     cdef int remove(self, Py_ssize_t slot) except -1
+    @cython.locals(timed=bint)
     cdef int move(self, Py_ssize_t slot, int queue) except -1
     cdef int append(self, Py_ssize_t slot, int queue) except -1
     cdef int protect(self, Py_ssize_t slot, bint established) except -1
