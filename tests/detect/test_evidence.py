@@ -51,6 +51,18 @@ def test_doubts_about_another_host_do_not():
     assert [alert.src_ip for alert in starts(gatherer().add(rows))] == ["10.0.0.7"]
 
 
+def test_guessing_needs_more_evidence_where_no_refusal_is_seen():
+    def alerts(count, denials):
+        rows = suspects("brute_force", np.arange(count))._replace(
+            context=np.full((count, 1), denials)
+        )
+        return Evidence(CLASSES, {"evidence": 15}, ("channel_denials",), Devices()).add(rows)
+
+    assert alerts(5, denials=5)
+    assert not alerts(5, denials=0)
+    assert alerts(8, denials=0)
+
+
 def test_an_incident_starts_is_updated_sparingly_and_ends():
     evidence = gatherer()
     alerts = evidence.add(suspects("port_scan", np.arange(0, 100, 0.1), port=np.arange(1, 1001)))

@@ -140,7 +140,7 @@ class Evidence:
         suspicion = self._suspicions.pop(key, None) or Incident(self.classes, self._context_names)
         suspicion.add(rows, evidence, time_us)
         habit = min(2 * self._devices.tolerance(_source(suspicion), key[0]), 4 * self.needed)
-        if suspicion.evidence < max(self.needed, habit):
+        if suspicion.evidence < max(self._needed_for(key[0], rows), habit):
             self._suspicions[key] = suspicion
             if len(self._suspicions) > MAX_SUSPICIONS:
                 del self._suspicions[next(iter(self._suspicions))]
@@ -155,6 +155,13 @@ class Evidence:
         suspicion.number = incident_number(key, time_us)
         self.incidents[key] = suspicion
         return alerts + self._tell(suspicion, "start", time_us)
+
+    def _needed_for(self, family: str, rows: Suspects) -> float:
+        """Inside SSH no refusal can be seen, and a script's short logins look much like guesses."""
+        if family != "login":
+            return self.needed
+        context = dict(zip(self._context_names, rows.context[-1].tolist(), strict=True))
+        return self.needed * (2 if context.get("channel_denials", 1) < 0.5 else 1)
 
     def _dismiss(self, key: Key) -> None:
         suspicion = self._suspicions.pop(key)

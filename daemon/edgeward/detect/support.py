@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Column = NDArray[np.floating[Any]]
 
 SUPPORT_FEATURES = (
-    *("opens_with_reply", "age", "closed", "denials", "says_partial", "says_mqtt"),
+    *("opens_with_reply", "age", "talked", "closed", "denials", "says_partial", "says_mqtt"),
     *("is_icmp", "to_botnet_port", "to_mqtt_port"),
     *("source_peers_200s", "pair_peers_200s", "sweep_peers_200s"),
     *("target_packets_2s", "target_packets_20s"),
@@ -26,7 +26,7 @@ def supported(attack_class: str, row: Mapping[str, Column]) -> NDArray[np.bool_]
     asking: NDArray[np.bool_] = row["opens_with_reply"] == 0
     match attack_class:
         case "port_scan":
-            return asking & (row["pair_peers_200s"] >= 9.5)
+            return asking & (row["talked"] < 1) & (row["pair_peers_200s"] >= 9.5)
         case "host_sweep":
             return asking & (row["sweep_peers_200s"] >= 11.5)
         case "botnet_scan":  # a bot may spread its probes over several ports

@@ -97,7 +97,7 @@ def make_examples(
     benign = [c for c in usable if c.label == BENIGN and not is_check(c)]
     own = [c for c in benign if c.lab]
     public = [[c for c in benign if not c.lab and c.fold == fold] for fold in range(FOLDS)]
-    columns = tuple(dict.fromkeys((*features, *SUPPORT_FEATURES, "talked")))
+    columns = tuple(dict.fromkeys((*features, *SUPPORT_FEATURES)))
     takes = Counter((capture.label, capture.lab) for capture in usable)
     parts = []
     for origin, capture in enumerate(tqdm(usable, "metering", leave=False, disable=None)):
