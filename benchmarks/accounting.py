@@ -20,13 +20,14 @@ from edgeward.energy import stages
 from edgeward.energy.ledger import Ledger
 from edgeward.service.control import NotRunning, request
 
-SECONDS = 65  # more than the ledger's interval when it has no meter
+# Seconds for each rate. With no meter the ledger books once a minute, which shows on a quiet link.
+LOADS = {PACKETS_PER_S: 15, 2000: 65, 0: 65}
 PREEMPTED_NS = 50_000
 
 
 def accounting(scale: float) -> Iterator[Row]:
-    for rate in (PACKETS_PER_S, 2000, 0):
-        spent_s, daemon_s, seconds = _measure(rate, max(3, SECONDS * scale))
+    for rate, duration_s in LOADS.items():
+        spent_s, daemon_s, seconds = _measure(rate, max(3, duration_s * scale))
         share = spent_s / daemon_s
         figure = f"{share:.2%} of its CPU ({spent_s / seconds:.4%} of a core)"
         yield Row(f"Energy accounting at {rate:,} packets/s", figure, goal="1%", met=share < 0.01)

@@ -15,7 +15,7 @@ import click
 Command = Callable[[Path], Sequence[object]]
 
 REPEATS = 5
-REPEAT_BUDGET_S = 15
+REPEAT_BUDGET_S = 10
 MEMORY_GOAL_MB = 100
 
 

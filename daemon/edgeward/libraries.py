@@ -1,4 +1,4 @@
-"""Gives back the pages of library code that only starting, or loading a model, has touched."""
+"""Gives back the libraries' pages that only starting, or loading a model, has touched."""
 
 import ctypes
 import mmap
@@ -9,6 +9,7 @@ from pathlib import Path
 UNTOUCHED = re.compile(
     rb"^(\w+)-(\w+) r-[x-]p .*\.so[.\d]*\n(?:[^A].*\n)*Anonymous: +0 kB", re.MULTILINE
 )
+M_ARENA_MAX = -8  # mallopt(3)
 
 
 class LibraryPages:
@@ -17,10 +18,13 @@ class LibraryPages:
     def __init__(self) -> None:
         mappings = UNTOUCHED.findall(Path("/proc/self/smaps").read_bytes())
         self._ranges = [(int(start, 16), int(end, 16)) for start, end in mappings]
-        self._madvise = ctypes.CDLL(None).madvise
-        self._madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+        self._libc = ctypes.CDLL(None)
+        self._libc.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+        # Threads take turns under Python's lock, so heaps of their own would only hoard memory.
+        self._libc.mallopt(M_ARENA_MAX, 1)
 
     def release(self) -> None:
         """Those that are still in use come back from the file's cache as they are touched."""
+        self._libc.malloc_trim(0)
         for start, end in self._ranges:
-            self._madvise(start, end - start, mmap.MADV_DONTNEED)
+            self._libc.madvise(start, end - start, mmap.MADV_DONTNEED)

@@ -12,5 +12,5 @@ class CaptureSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = ()
     filter: Annotated[str, Meta(description="a tcpdump expression; empty takes everything")] = ""
     ring_mb: Annotated[
-        int, Meta(ge=1, le=1024, description="size of the kernel's ring for each interface")
+        int, Meta(ge=1, le=1024, description="size of the kernel's ring, which interfaces share")
     ] = 8
