@@ -138,7 +138,7 @@ class Incident:
         attackers = _foremost(self.attackers)
         verified = [a for a in attackers if self._verified[a] >= max(3, self.attackers[a] / 2)]
         victims, attacked_ports = self.victims, self._ports
-        if not verified:
+        if self._verified_victims and not verified:
             victims = victims - self._verified_victims or victims
             attacked_ports = attacked_ports - self._verified_ports or attacked_ports
         flow = self._example

@@ -46,14 +46,14 @@ ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
 IPV4_MAPPED = 0xFFFF << 32
 
 
-@lru_cache(1024)  # an incident lists the same addresses again and again
+@lru_cache(256)  # an incident lists the same addresses again and again
 def address_text(hi: int, lo: int) -> str:
     if hi == 0 and lo >> 32 == 0xFFFF:
         return str(IPv4Address(lo & 0xFFFFFFFF))
     return str(IPv6Address(hi << 64 | lo))
 
 
-@lru_cache(1024)
+@lru_cache(256)
 def address_halves(text: str) -> tuple[int, int]:
     address = ip_address(text)
     if address.version == 4:
