@@ -2,6 +2,7 @@
 
 import csv
 import struct
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,4 +73,6 @@ def _kept(name: str, make: Callable[[Path], None]) -> Path:
         FOLDER.mkdir(parents=True, exist_ok=True)
         make(partial := path.with_suffix(".partial"))
         partial.replace(path)
+    # Into the kernel's cache, or whichever program came first would pay for the disk.
+    subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
     return path
