@@ -207,10 +207,8 @@ class Detector:
     def _judge(self, batches: Iterable[Rows]) -> None:
         for rows in batches:
             self._enter("inference")
-            card = self._scorer.card
-            # A model of CSV rows is fed differences of large sums, which need every digit.
-            precision = np.float32 if card.young_flows else np.float64
-            inputs: NDArray[Any] = rows.features[:, : len(card.features)].astype(precision)
+            # Each model rounds for itself: one of CSV rows first takes differences of large sums.
+            inputs: NDArray[Any] = rows.features[:, : len(self._scorer.card.features)]
             probabilities, errors = self._scorer.score(inputs)
             self._enter("alerting")
             count, first_us = len(inputs), int(rows.subjects["time_us"][0])

@@ -33,7 +33,7 @@ class Episodes:
         else:
             return []
         self._told_us[key] = sighting.time_us
-        return [self._shifted(self.open[key])]
+        return [self.open[key].shifted(self.offset_us)]
 
     def review(self, now_us: int) -> list[Alert]:
         return self.finish(now_us, lambda alert: now_us - alert.last_us > ENDS_AFTER_US)
@@ -44,13 +44,5 @@ class Episodes:
             if which(alert):
                 del self.open[key], self._told_us[key]
                 end_us = min(now_us, alert.last_us + ENDS_AFTER_US)
-                ended.append(self._shifted(replace(alert, phase="end", time_us=end_us)))
+                ended.append(replace(alert, phase="end", time_us=end_us).shifted(self.offset_us))
         return ended
-
-    def _shifted(self, alert: Alert) -> Alert:
-        return replace(
-            alert,
-            time_us=max(alert.time_us - self.offset_us, 0),
-            first_us=max(alert.first_us - self.offset_us, 0),
-            last_us=max(alert.last_us - self.offset_us, 0),
-        )

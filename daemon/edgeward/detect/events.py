@@ -1,6 +1,6 @@
 """What detection hands to the rest of the program."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Phase = Literal["start", "update", "end"]
@@ -44,6 +44,16 @@ class Alert:
     packets_from_victim: int = 0
     bytes_to_victim: int = 0
     bytes_from_victim: int = 0
+
+    def shifted(self, offset_us: int) -> "Alert":
+        """With the steady clock's times turned back into the capture's."""
+        # A clock that was set back to 1970 would put what came earlier before the epoch.
+        return replace(
+            self,
+            time_us=max(self.time_us - offset_us, 0),
+            first_us=max(self.first_us - offset_us, 0),
+            last_us=max(self.last_us - offset_us, 0),
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

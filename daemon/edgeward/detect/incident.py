@@ -131,7 +131,6 @@ class Incident:
         return sources >= 16 or (sources >= 3 and self._context.get("target_peers_20s", 0) >= 32)
 
     def alert(self, phase: Phase, time_us: int, offset_us: int) -> Alert:
-        """`offset_us` turns the steady clock's times back into the capture's."""
         self.fold()
         # Blocks act on these lists, so bystanders must stay off them: the clients of a flooded
         # service, and the real peers of a host whose address is being forged.
@@ -170,10 +169,9 @@ class Incident:
             attack_class=self.attack_class,
             reason=explain(self.attack_class, facts, self._context),
             confidence=self._confidence / self._votes.total(),
-            # A clock that was set back to 1970 would put what came earlier before the epoch.
-            time_us=max(time_us - offset_us, 0),
-            first_us=max(self._first_us - offset_us, 0),
-            last_us=max(self.seen_us - offset_us, 0),
+            time_us=time_us,
+            first_us=self._first_us,
+            last_us=self.seen_us,
             src_ip=address_text(int(flow["src_hi"]), int(flow["src_lo"])),
             dest_ip=address_text(int(flow["dst_hi"]), int(flow["dst_lo"])),
             src_port=facts.src_port,
@@ -193,7 +191,7 @@ class Incident:
             packets_from_victim=volume[1],
             bytes_to_victim=volume[2],
             bytes_from_victim=volume[3],
-        )
+        ).shifted(offset_us)
 
 
 def _foremost(counts: Counter[Address]) -> list[Address]:

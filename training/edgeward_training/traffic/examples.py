@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -54,18 +55,20 @@ class Examples:
         columns = [self.features.index(name) for name in features]
         return replace(self, features=features, x=np.ascontiguousarray(self.x[:, columns]))
 
+    @cached_property
+    def _check(self) -> NDArray[np.bool_]:
+        return np.array(list(map(is_check, self.captures)))[self.origin]
+
     def split(self, held_out: int | None) -> tuple[Rows, Rows]:
         """Training and check rows, with nothing of one fold."""
-        usable = self.fold != held_out
-        check = np.array(list(map(is_check, self.captures)))[self.origin]
+        usable, check = self.fold != held_out, self._check
         if len(np.unique(self.y[usable & check])) < 2:  # too few captures: spare rows instead
             check = np.arange(len(self.y)) % 10 == 0
         return self.rows(usable & ~check), self.rows(usable & check)
 
     def lab_split(self) -> tuple[Rows, Rows]:
         """Training and check rows with no public capture in them."""
-        check = np.array(list(map(is_check, self.captures)))[self.origin]
-        lab = self.fold == EVERY_FOLD
+        lab, check = self.fold == EVERY_FOLD, self._check
         return self.rows(lab & ~check), self.rows(lab & check)
 
     def rows(self, chosen: NDArray[np.bool_]) -> Rows:
