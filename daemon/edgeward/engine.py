@@ -3,7 +3,7 @@
 import logging
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from edgeward.detect.detector import Detector, Findings, Shared, Sighting
 from edgeward.detect.detectors import DETECTORS
 from edgeward.detect.devices import Devices
 from edgeward.detect.exemptions import Exemptions
+from edgeward.detect.floor_bounds import floor_bounds
 from edgeward.detect.host_lists import HostLists
 from edgeward.detect.pressure import TablePressure
 from edgeward.detect.scored_rows import Columns, ScoredRows
@@ -32,6 +33,7 @@ from edgeward.flows.clock import SteadyClock
 from edgeward.flows.columns import ALL_FEATURES, FLOW_FEATURES, HEADERS, KEY_FEATURES
 from edgeward.flows.detection_meter import DetectionMeter
 from edgeward.flows.rows import Rows
+from edgeward.flows.screen import Screen
 from edgeward.flows.snapshot_meter import SnapshotMeter
 from edgeward.inventory.inventory import Inventory
 from edgeward.inventory.traffic import Traffic
@@ -61,7 +63,8 @@ class Engine:
     """Decodes, meters and scores traffic, and hands each kind of batch to every detector.
 
     It reads no clock, and no file but the bundles of `JobModels`, for which `job_models` may
-    stand in. `enter` is told the name of each stage as it begins.
+    stand in. `enter` is told the name of each stage as it begins. Unless `screened` is off, the
+    network is spared the rows that meet no class's floor.
     """
 
     def __init__(
@@ -72,8 +75,9 @@ class Engine:
         hold_us: int = LIVE_HOLD_US,
         job_models: Mapping[str, Model] | None = None,
         detectors: Sequence[type[Detector]] = DETECTORS,
+        screened: bool = True,
     ) -> None:
-        self._kinds = detectors
+        self._kinds, self._screened = detectors, screened
         self._models = JobModels(enter, job_models)
         self.packets: NDArray[np.void] = np.empty(0, PACKET)
         self._enter, self._hold_us = enter, hold_us
@@ -82,8 +86,7 @@ class Engine:
         self._exemptions = Exemptions()
         self._events: list[Event] = []
         self._host_lists: HostLists | None = None
-        self._scored = 0
-        self._past = (0, 0, 0)  # flows and evictions of meters that were replaced
+        self._past: tuple[int, ...] = (0, 0, 0, 0)  # the totals of meters that were replaced
         self._delay_s = 0.0
         self._fed = self._recording = False
         self._begin(scorer, settings)
@@ -146,6 +149,9 @@ class Engine:
                 self._past = self._totals()
             kind = SnapshotMeter if card.young_flows else DetectionMeter
             self._meter: DetectionMeter = kind(card.dialect, columns.names, settings.max_flows)
+        if isinstance(self._meter, SnapshotMeter):
+            screened = self._screened and columns.floors_apply
+            self._meter.screen = Screen(floor_bounds(columns.rules[1:])) if screened else None
         self._scorer, self._columns, self._metering = scorer, columns, metering
         self._shared.card, self._shared.settings = card, settings
         self._shared.open_flows = self._meter.open_flows
@@ -287,12 +293,12 @@ class Engine:
         return events
 
     def counters(self) -> Counters:
-        flows, flow_evictions, context_evictions = self._totals()
+        flows, snapshots, flow_evictions, context_evictions = self._totals()
         return Counters(
             packets=self._intake.decoder.frames,
             bytes=self._intake.decoder.bytes,
             flows=flows,
-            flows_scored=self._scored,
+            flows_scored=snapshots,
             flows_active=self._meter.table.active,
             flow_capacity=self._meter.table.capacity,
             flow_evictions=flow_evictions,
@@ -323,10 +329,10 @@ class Engine:
         device = self.inventory.by_id(alert.src_device.id) if alert.src_device else None
         return bool(device and device.proved and alert.first_us - device.first_us >= ESTABLISHED_US)
 
-    def _totals(self) -> tuple[int, int, int]:
-        meter, past = self._meter, self._past
-        displaced = meter.context_evictions()
-        return past[0] + meter.flows, past[1] + meter.evictions, past[2] + displaced
+    def _totals(self) -> tuple[int, ...]:
+        meter = self._meter
+        own = meter.flows, meter.judged, meter.evictions, meter.context_evictions()
+        return tuple(map(add, self._past, own))
 
     def _flush_traffic(self) -> None:
         if self._recording:
@@ -366,7 +372,6 @@ class Engine:
         inputs: NDArray[Any] = rows.features[:, : len(self._scorer.card.features)]
         scores = self._scorer.score(inputs)
         self._enter("alerting")
-        self._scored += len(inputs)
         self._delay_s = max(self._clock.now_us - int(rows.subjects["time_us"][0]), 0) / 1e6
         scored = ScoredRows(rows, scores, self._columns)
         for detector in self._detectors:

@@ -1,5 +1,4 @@
 import subprocess
-import sys
 from itertools import pairwise
 
 import pytest
@@ -88,10 +87,3 @@ def test_a_flood_is_held_to_the_budget_and_starves_no_other_client(sources):
     assert drops(reader)["over_budget"] == 4000 - tried
     later = sent(initial(crypto(hello())), src="10.0.0.0")
     assert servers(later, reader, start_us=START_US + SECOND) == NAME
-
-
-def test_the_cipher_library_is_not_loaded_before_it_is_needed():
-    code = "import sys, edgeward.decode.name_reader as r; r.NameReader(); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "edgeward.decode.quic" in loaded
-    assert "cryptography" not in loaded

@@ -30,7 +30,7 @@ cdef class Doubles:
     @cython.locals(i=Py_ssize_t, kept=Py_ssize_t, tag=uint64_t)
     cpdef Py_ssize_t drop(self, Packet[::1] packets) except -1
     cdef inline uint64_t fingerprint(self, Packet* packet) noexcept
-    @cython.locals(same_source=bint, same_destination=bint, routed=bint)
+    @cython.locals(same_source=bint, same_destination=bint, routed=bint, switched=bint)
     cdef bint is_copy(self, Sighting* seen, Packet* packet) noexcept
     @cython.locals(telling=bint)
     cdef bint is_surplus(self, Sighting* seen, Packet* packet) noexcept

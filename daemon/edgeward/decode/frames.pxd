@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from edgeward.decode.payload_kind cimport payload_hint
 from edgeward.decode.tunnels cimport Contents, Conversations
-from edgeward.net.records cimport Frame, Packet
+from edgeward.net.records cimport Packet
+from edgeward.net.views cimport View
 
 cdef enum:  # what became of a frame; the order of SKIP_REASONS
     DECODED
@@ -49,7 +49,7 @@ cdef class Decoder:
     cdef inline uint64_t u64(self, Py_ssize_t at) except? 1
     cdef inline uint64_t mac(self, Py_ssize_t at) except? 1
     @cython.locals(i=Py_ssize_t, count=Py_ssize_t)
-    cdef Py_ssize_t run(self, const Frame[::1] frames) except -1
+    cdef Py_ssize_t run(self, View frames) except -1
     @cython.locals(contents=Contents, depth=int, stop=Py_ssize_t, cut=bint, rest='uint64_t*')
     cdef Py_ssize_t unwrap(self, Py_ssize_t count) except -1
     cdef Py_ssize_t give_up(self, Py_ssize_t count) except -1
@@ -70,6 +70,7 @@ cdef class Decoder:
     cdef int remember(self, uint64_t tag, uint64_t owed) except -1
     @cython.locals(first=uint64_t, second=uint64_t, end=int64_t, header=int64_t)
     cdef int split_header(self, uint64_t tag, int64_t offset, Py_ssize_t at, Py_ssize_t stop) except -1
-    cdef int transport(self, int protocol, Py_ssize_t at, Py_ssize_t stop) except -1
-    cdef int tcp(self, Py_ssize_t at, Py_ssize_t stop) except -1
+    cdef inline int transport(self, int protocol, Py_ssize_t at, Py_ssize_t stop) except -1
+    @cython.locals(seen=Py_ssize_t, lead=uint8_t)
+    cdef inline int tcp(self, Py_ssize_t at, Py_ssize_t stop) except -1
     cdef int quote(self, Py_ssize_t at, Py_ssize_t stop) except -1

@@ -22,7 +22,7 @@ from cython.cimports.edgeward.decode.frames import (
     SHORT_SNAP,
     WAYS,
 )
-from cython.cimports.edgeward.decode.payload_kind import payload_hint
+from cython.cimports.edgeward.decode.payload_kind import HINTED, payload_hint
 from cython.cimports.edgeward.decode.spans import span
 from cython.cimports.edgeward.decode.tunnels import (
     BRIDGED,
@@ -48,6 +48,7 @@ from cython.cimports.edgeward.net.records import (
     big32,
     mix,
 )
+from cython.cimports.edgeward.net.views import View, frame_at, frames_of
 from cython.cimports.libc.string import memset
 from numpy.typing import NDArray
 
@@ -56,6 +57,8 @@ from edgeward.capture.batch import Batch
 from edgeward.net.packets import PACKET, TUNNEL_NAMES, address_text
 
 SKIP_REASONS = ("not_ip", "unsupported_link", "cut_short", "malformed")
+BLANK = cython.declare(Packet)  # copying it is quicker than a call of memset
+SNAP = cython.declare(cython.longlong, 0xAAAA0300)
 MAPPED = cython.declare(cython.longlong, 0xFFFF00000000)
 
 
@@ -93,7 +96,7 @@ class Decoder:
             self.packets = np.empty(needed + len(batch.frames), PACKET)
             self.out: Any = self.packets
         self.data: Any = batch.data
-        return self.packets[: self.run(batch.frames)]
+        return self.packets[: self.run(frames_of(batch.frames))]
 
     def skipped(self, arp: bool = False) -> dict[str, int]:
         """Frames that gave no packet, by reason; `arp` is for callers with no use for ARP."""
@@ -115,12 +118,12 @@ class Decoder:
             f"{TUNNEL_NAMES[last['tunnel']]} from {source} to {target}"
         )
 
-    def run(self, frames: Any) -> int:
+    def run(self, frames: View) -> int:
         count = 0
-        for i in range(len(frames)):
-            frame = cython.address(frames[i])
+        for i in range(frames.count):
+            frame = frame_at(frames, i)
             self.packet: Packet = cython.address(self.out[count])
-            memset(self.packet, 0, cython.sizeof(Packet))
+            self.packet[0] = BLANK
             self.packet.time_us = frame.time_us
             self.packet.frame = i
             self.packet.length = frame.length
@@ -142,7 +145,7 @@ class Decoder:
                 count = self.unwrap(count + 1) if may_be_tunnel(self.packet) else count + 1
             else:
                 self.headless += outcome == CUT_SHORT and self.short_snap
-        self.frames += len(frames)
+        self.frames += frames.count
         return count
 
     def unwrap(self, count: int) -> int:
@@ -271,7 +274,7 @@ class Decoder:
                 return CUT_SHORT
             ether_type = self.u16(at + 2)
             at += 4
-        if ether_type <= 1500 and at + 8 <= self.end and self.u32(at) == 0xAAAA0300:  # SNAP
+        if ether_type <= 1500 and at + 8 <= self.end and self.u32(at) == SNAP:
             ether_type = self.u16(at + 6)
             at += 8
         if ether_type in (0x0800, 0x86DD):
@@ -541,12 +544,16 @@ class Decoder:
         # Every common stack puts the segment size first among its options.
         if packet.flags & SYN and header > 20 and at + 24 <= self.end and self.u8(at + 20) == 2:
             packet.segment_size = self.u16(at + 22)
-        if packet.payload:
-            at += header
-            packet.hint = payload_hint(self.data, at, min(stop, self.end) - at, packet.payload)
-            if at + HINT_BYTES > self.end and self.snapped(stop):
-                packet.cut = True
-                self.unread += 1
+        at += header
+        seen = min(stop, self.end) - at
+        # Whether there is a payload cannot be predicted, so a byte is read either way.
+        lead = self.u8(min(at, self.end - 1)) * (seen > 0)
+        packet.lead = lead
+        if HINTED[lead]:
+            packet.hint = payload_hint(span(self.span(at, seen), seen), packet.payload)
+        if self.snapped(stop) and packet.payload and at + HINT_BYTES > self.end:
+            packet.cut = True
+            self.unread += 1
         return DECODED
 
     def quote(self, at: int, stop: int) -> Any:

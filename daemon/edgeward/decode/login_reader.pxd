@@ -30,10 +30,12 @@ cdef class LoginReader:
 
     @cython.locals(at=Py_ssize_t, slot=Py_ssize_t, packet='Packet*', server=uint64_t)
     cdef int run(self, Span rows) except -1
+    @cython.locals(watched=int, accepts=int, secured=int, hinted=int, wordy=int)
+    cdef inline int concerns(self, Packet* packet) noexcept
     cdef inline uint64_t end_key(self, uint64_t hi, uint64_t lo, uint64_t port) noexcept
     cdef inline uint64_t key(self, Packet* packet) noexcept
     @cython.locals(frame='Frame*', at=Py_ssize_t)
-    cdef Span payload_of(self, Packet* packet)
+    cdef Span payload_of(self, Packet* packet) noexcept
     @cython.locals(service=int, slot=Py_ssize_t, from_server=bint, source=uint64_t, target=uint64_t, secured=bint)
     cdef Py_ssize_t begin(self, Packet* packet) except -2
     @cython.locals(side=int, ahead=int32_t, size=int64_t, behind=uint32_t, anew=bint, forged=bint)

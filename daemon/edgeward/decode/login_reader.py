@@ -96,7 +96,7 @@ class LoginReader:
             packet = cython.cast(cython.pointer(Packet), rows.start) + at
             if self.open and packet.time_us - self.swept_us > SWEEP_EVERY_US:
                 self.sweep(packet.time_us)
-            if packet.protocol != TCP or packet.kind != WHOLE:
+            if not self.concerns(packet):
                 continue
             if packet.flags & SYN and packet.flags & ACK:
                 server = self.end_key(packet.src_hi, packet.src_lo, packet.src_port)
@@ -112,6 +112,17 @@ class LoginReader:
             if slot >= 0:
                 self.follow(slot, packet)
         return 0
+
+    def concerns(self, packet: Packet) -> Any:
+        """A first sieve with no branch, as the kind of each packet cannot be predicted."""
+        watched = self.watched[(packet.src_port ^ packet.dst_port) % PORT_PAIRS] != 0
+        accepts = packet.flags & (SYN | ACK) == SYN | ACK
+        secured = (packet.src_port == 443) + (packet.dst_port == 443)
+        hinted = (packet.hint != 0) * (packet.hint != TLS)
+        wordy = (packet.lead >= ord("A")) * (not secured)
+        return (
+            (watched + accepts + hinted + wordy) * (packet.protocol == TCP) * (packet.kind == WHOLE)
+        )
 
     def end_key(self, hi: int, lo: int, port: int) -> Any:
         return mix(mix(self.seed + (port << 48), hi), lo)

@@ -38,7 +38,9 @@ cdef class NameReader:
     @cython.locals(outcome=int64_t)
     cdef int udp(self, const Packet* packet, int via) except -1
     @cython.locals(sequence=uint32_t, ahead=uint32_t, stream="Stream*", first=bint, dns=bint)
-    cdef inline int tcp(self, const Packet* packet) except -1
+    cdef int tcp(self, const Packet* packet, uint64_t key) except -1
+    @cython.locals(opens=int, dns=int, capital=int, begins=int, followed=int)
+    cdef inline int concerns(self, const Packet* packet, uint64_t key) noexcept
     @cython.locals(at=int32_t, whole=bint, cut=bint)
     cdef int segment(self, const Packet* packet, uint64_t key, uint32_t sequence, Stream* stream, bint first) except -1
     @cython.locals(outcome=int64_t, cut=bint)

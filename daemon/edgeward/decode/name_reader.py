@@ -46,7 +46,14 @@ from cython.cimports.edgeward.decode.ndp import REDIRECT, ROUTER_SOLICITATION, r
 from cython.cimports.edgeward.decode.netbios import read_datagram_service, read_name_service
 from cython.cimports.edgeward.decode.quic import QuicReader, starts_initial
 from cython.cimports.edgeward.decode.spans import Span, part, rest, span, u8, u16
-from cython.cimports.edgeward.decode.streams import STREAM_BYTES, Stream, Streams, consume, insert
+from cython.cimports.edgeward.decode.streams import (
+    STREAM_BYTES,
+    STREAM_SETS,
+    Stream,
+    Streams,
+    consume,
+    insert,
+)
 from cython.cimports.edgeward.decode.tls import HANDSHAKE, read_records, starts_hello
 from cython.cimports.edgeward.net.records import (
     ACK,
@@ -102,8 +109,9 @@ class NameReader:
                 continue
             self.index, self.remaining = i, count - i - 1
             if packet.protocol == TCP:
-                if packet.payload or packet.flags & SYN:
-                    self.tcp(packet)
+                key = self.key(packet, False)
+                if self.concerns(packet, key):
+                    self.tcp(packet, key)
             elif packet.protocol == UDP:
                 via = udp_protocol(packet)
                 if via != UNKNOWN:
@@ -172,8 +180,16 @@ class NameReader:
         self.finish(packet, payload, outcome)
         return 0
 
-    def tcp(self, packet: Packet) -> int:
-        key = self.key(packet, False)
+    def concerns(self, packet: Packet, key: int) -> Any:
+        """A first sieve for TCP with no branch, as the kind of each packet cannot be predicted."""
+        opens = self.openings[(key >> 32) % OPENINGS].tag == cython.cast(cython.uint, key)
+        dns = (packet.src_port == 53) + (packet.dst_port == 53)
+        capital = cython.cast(cython.uchar, packet.lead - ord("A")) < 26
+        begins = capital + (packet.lead == ord("{")) + (packet.lead == HANDSHAKE)
+        followed = opens + dns + self.streams.crowds[(key >> 32) % STREAM_SETS]
+        return (packet.flags & SYN) + begins + (packet.payload != 0) * followed
+
+    def tcp(self, packet: Packet, key: int) -> int:
         opening = cython.address(self.openings[(key >> 32) % OPENINGS])
         tag = cython.cast(cython.uint, key)
         sequence = packet.sequence
@@ -183,7 +199,7 @@ class NameReader:
                 opening.tag, opening.sequence = tag, sequence
             if not packet.payload:
                 return 0
-        stream = self.streams.find(key, packet.time_us) if self.streams.active else cython.NULL
+        stream = self.streams.find(key, packet.time_us)
         first = False
         ahead = sequence - opening.sequence
         if opening.tag == tag and ahead < STREAM_BYTES:

@@ -1,5 +1,12 @@
+cimport cython
 from libc.stdint cimport uint8_t
 
+from edgeward.decode.spans cimport Span
 
-cdef int payload_hint(const uint8_t[::1] data, Py_ssize_t at, Py_ssize_t seen, Py_ssize_t size) except -1
-cdef bint reads(const uint8_t[::1] data, Py_ssize_t at, Py_ssize_t end, const char* text) except -1
+
+cdef uint8_t HINTED[256]
+
+@cython.locals(at=Py_ssize_t, named=bint, cut=bint)
+cdef int payload_hint(Span data, Py_ssize_t size) noexcept
+@cython.locals(i=Py_ssize_t)
+cdef bint reads(Span data, Py_ssize_t at, const char* text) noexcept

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from cython.cimports.edgeward.decode.spans import Span, u8
 from cython.cimports.edgeward.net.records import (
     DENIAL,
     IRC,
@@ -21,55 +22,56 @@ from cython.cimports.edgeward.net.records import (
     WELCOME,
 )
 
+# By a payload's first byte, whether `payload_hint` could find anything. Most need no second look.
+HINTED = [byte in b"\x16\x10\x20\xffGHNPSU25L\r\n" for byte in range(256)]
 
-def reads(data: Any, at: int, end: int, text: bytes) -> bool:
+
+def reads(data: Span, at: int, text: bytes) -> bool:
     i = 0
     while text[i]:
-        if at + i >= end or data[at + i] != text[i]:
+        if u8(data, at + i) != text[i]:
             return False
         i += 1
     return True
 
 
-def payload_hint(data: Any, at: int, seen: int, size: int) -> Any:
-    """`seen` of the payload's `size` bytes were captured, starting at `at`."""
-    if seen < 3:
+def payload_hint(data: Span, size: int) -> Any:
+    """`data` is what was captured of the payload's `size` bytes."""
+    if data.size < 3:
         return NO_HINT
-    end = at + seen
-    first = data[at]
-    second = data[at + 1]
+    first = u8(data, 0)
+    second = u8(data, 1)
     if first == 0x16:  # a handshake record
         return TLS if second == 3 else NO_HINT
     if first == 0x10:  # CONNECT, whose length takes one or two bytes
-        named = reads(data, at + 4, end, b"MQ") or reads(data, at + 5, end, b"MQ")
+        named = reads(data, 4, b"MQ") or reads(data, 5, b"MQ")
         return MQTT if named else NO_HINT
-    if first == 0x20 and 4 <= size == second + 2 and seen >= 4 and data[at + 2] <= 1:  # CONNACK
-        code = data[at + 3]
+    if first == 0x20 and 4 <= size == second + 2 and data.size >= 4 and u8(data, 2) <= 1:  # CONNACK
+        code = u8(data, 3)
         return WELCOME if code == 0 else DENIAL if code in (4, 5, 0x86, 0x87) else NO_HINT
     if first == 0xFF:  # telnet's option bargaining
-        return LOGIN if 0xFB <= second <= 0xFE and data[at + 2] < 50 and size < 200 else NO_HINT
-    if first not in b"GHNPSU25L\r\n":  # the first letters of all that follows
-        return NO_HINT
-    if reads(data, at, end, b"GET ") or reads(data, at, end, b"HEAD "):
+        return LOGIN if 0xFB <= second <= 0xFE and u8(data, 2) < 50 and size < 200 else NO_HINT
+    if reads(data, 0, b"GET ") or reads(data, 0, b"HEAD "):
         # A long request may simply go on in the next segment.
-        cut = seen == size < 500 and not reads(data, end - 4, end, b"\r\n\r\n")
+        cut = data.size == size < 500 and not reads(data, size - 4, b"\r\n\r\n")
         return PARTIAL if cut else REQUEST
-    if reads(data, at, end, b"POST ") or reads(data, at, end, b"PUT "):
+    if reads(data, 0, b"POST ") or reads(data, 0, b"PUT "):
         return POST
-    if reads(data, at, end, b"HTTP/1."):
-        if reads(data, at + 9, end, b"401"):
+    if reads(data, 0, b"HTTP/1."):
+        if reads(data, 9, b"401"):
             return DENIAL
-        return WELCOME if reads(data, at + 9, end, b"2") else NO_HINT
-    if reads(data, at, end, b"SSH-"):
+        return WELCOME if reads(data, 9, b"2") else NO_HINT
+    if reads(data, 0, b"SSH-"):
         return SSH
-    if reads(data, at, end, b"NICK ") or reads(data, at, end, b"PONG "):
+    if reads(data, 0, b"NICK ") or reads(data, 0, b"PONG "):
         return IRC
-    if reads(data, at, end, b"USER ") or reads(data, at, end, b"PASS "):
+    if reads(data, 0, b"USER ") or reads(data, 0, b"PASS "):
         return LOGIN
-    if reads(data, at, end, b"230 ") or reads(data, at, end, b"230-"):
+    if reads(data, 0, b"230 ") or reads(data, 0, b"230-"):
         return WELCOME
-    if reads(data, at, end, b"530 ") or reads(data, at, end, b"535 "):  # FTP, SMTP
+    if reads(data, 0, b"530 ") or reads(data, 0, b"535 "):  # FTP, SMTP
         return DENIAL
-    while at < end - 1 and size < 200 and data[at] in b"\r\n":
+    at = 0
+    while size < 200 and u8(data, at) in (10, 13):
         at += 1
-    return DENIAL if reads(data, at, end, b"Login incorrect") else NO_HINT
+    return DENIAL if reads(data, at, b"Login incorrect") else NO_HINT

@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from edgeward.decode.name_writer cimport NameWriter
 from edgeward.decode.quic_budget cimport QuicBudget
+from edgeward.decode.quic_keys cimport InitialCipher
 from edgeward.decode.spans cimport Span
 from edgeward.decode.streams cimport Stream, Streams
 from edgeward.net.records cimport Packet
@@ -25,7 +26,7 @@ cdef class QuicReader:
     cdef NameWriter out
     cdef Streams streams
     cdef QuicBudget budget
-    cdef object decrypt_initial
+    cdef InitialCipher cipher
     cdef uint64_t seed
 
     @cython.locals(recent=bint)
@@ -33,9 +34,9 @@ cdef class QuicReader:
     cdef uint64_t digest(self, Span identifier) noexcept
     @cython.locals(at=int64_t)
     cdef int64_t read(self, const Packet* packet, Span datagram, uint64_t key, uint64_t reverse) except? -9
-    @cython.locals(frames=bytes, same=bint)
+    @cython.locals(frames=Span, same=bint)
     cdef int read_initial(self, const Packet* packet, Span initial, int64_t number_at, uint64_t key) except -1
-    cdef bytes decrypt(self, Span initial, int64_t number_at, Span identifier)
+    cdef Span decrypt(self, Span initial, int64_t number_at, Span identifier) except *
     @cython.locals(at=int64_t, reason=int)
     cdef void read_frames(self, Connection* connection, Span frames) noexcept
 

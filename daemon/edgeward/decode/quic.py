@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from importlib import import_module
 from typing import Any
 
 import cython
@@ -26,11 +25,13 @@ from cython.cimports.edgeward.decode.quic import (
     starts_initial,
 )
 from cython.cimports.edgeward.decode.quic_budget import QuicBudget
-from cython.cimports.edgeward.decode.spans import Span, holds, part, rest, span, u8, u32
+from cython.cimports.edgeward.decode.spans import Span, holds, part, rest, span, u8, u32, u64
 from cython.cimports.edgeward.decode.streams import STREAM_US, Streams, insert
 from cython.cimports.edgeward.decode.tls import read_hello
 from cython.cimports.edgeward.net.records import Packet, mix
 from cython.cimports.libc.string import memcpy
+
+from edgeward.decode.quic_keys import initial_cipher
 
 
 class QuicReader:
@@ -39,7 +40,7 @@ class QuicReader:
         self.out = out
         self.streams = Streams(out)
         self.budget = QuicBudget()
-        self.decrypt_initial: Any = None
+        self.cipher: Any = None  # until the first Initial
         self.seed = int.from_bytes(os.urandom(8))
 
     def find(self, key: int, now_us: int) -> Connection:
@@ -87,7 +88,7 @@ class QuicReader:
         """Keys come from the first identifier that the client sent to, until a Retry."""
         identifier = part(initial, 6, u8(initial, 5))
         connection = self.find(key, packet.time_us)
-        frames, same = None, False
+        frames, same = span(cython.NULL, -1), False
         if connection:
             first = span(connection.id, connection.id_size)
             digest = self.digest(identifier)
@@ -99,26 +100,24 @@ class QuicReader:
             return 0
         if connection:
             frames = self.decrypt(initial, number_at, first)
-        if frames is None and not same:
+        if frames.size < 0 and not same:
             frames = self.decrypt(initial, number_at, identifier)
-            if frames is not None:
+            if frames.size >= 0:
                 connection = cython.address(self.connections[(key >> 32) % CONNECTIONS])
                 connection.key, connection.time_us = key, packet.time_us
                 connection.server_id, connection.named = 0, False
                 connection.id_size = min(identifier.size, MAX_ID)
                 memcpy(connection.id, identifier.start, connection.id_size)
-        if frames is None:
+        if frames.size < 0:
             self.out.drops[UNDECRYPTABLE] += 1
         elif not connection.named:
-            self.read_frames(connection, span(frames, len(frames)))
+            self.read_frames(connection, frames)
         return 0
 
-    def decrypt(self, initial: Span, number_at: int, identifier: Span) -> Any:
-        if self.decrypt_initial is None:  # many networks carry no QUIC, and the library is large
-            self.decrypt_initial = import_module("edgeward.decode.quic_keys").decrypt_initial
-        return self.decrypt_initial(
-            initial.start[: initial.size], number_at, identifier.start[: identifier.size]
-        )
+    def decrypt(self, initial: Span, number_at: int, identifier: Span) -> Span:
+        if self.cipher is None:
+            self.cipher = initial_cipher()
+        return self.cipher.decrypt(initial, number_at, identifier)
 
     def read_frames(self, connection: Connection, frames: Span) -> None:
         key = mix(connection.key, self.digest(span(connection.id, connection.id_size))) | 1
@@ -127,6 +126,8 @@ class QuicReader:
         at, reason = 0, -1
         cursor = cython.address(at)
         while at < frames.size and reason < 0:
+            while holds(frames, at, 9) and not u64(frames, at):  # most of an Initial is PADDING
+                at += 8
             kind = varint(frames, cursor)
             if kind in (2, 3):  # ACK: largest, delay, the ranges, and with 3 the ECN counts
                 varint(frames, cursor)

@@ -9,6 +9,7 @@ from typing import Any
 
 from cython.cimports.edgeward.decode.stalls import FROM_THE_START, IN_A_BURST, PER_MICROSECOND
 from cython.cimports.edgeward.net.records import SECOND
+from cython.cimports.libc.stdlib import llabs
 
 
 class Stalls:
@@ -27,7 +28,7 @@ class Stalls:
         """Moves the packets that stay to the front, and returns their number."""
         kept = first = 0
         while first < len(packets):
-            step_us = abs(packets[first].time_us - self.time_us)
+            step_us = llabs(packets[first].time_us - self.time_us)
             if step_us:
                 if self.sharing and (step_us < self.tick_us or not self.tick_us):
                     self.tick_us = min(step_us, SECOND)

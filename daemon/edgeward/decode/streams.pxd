@@ -7,6 +7,7 @@ from edgeward.decode.spans cimport Span
 cdef enum:
     STREAMS = 256
     WAYS = 8
+    STREAM_SETS = STREAMS // WAYS
     STREAM_BYTES = 16384
     MAX_EARLY = 64  # pieces that wait behind a gap
     MAX_PIECES = 512  # each piece has the stream parsed anew
@@ -26,7 +27,7 @@ cdef struct Stream:
 cdef class Streams:
     cdef uint64_t keys[<int>STREAMS]
     cdef Stream streams[<int>STREAMS]
-    cdef int64_t active
+    cdef uint8_t crowds[<int>STREAM_SETS]
     cdef NameWriter out
     cdef object memory
 

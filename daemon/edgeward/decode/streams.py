@@ -11,6 +11,7 @@ from cython.cimports.edgeward.decode.streams import (
     MAX_EARLY,
     MAX_PIECES,
     STREAM_BYTES,
+    STREAM_SETS,
     STREAM_US,
     STREAMS,
     WAYS,
@@ -28,7 +29,7 @@ class Streams:
         self.keys: Any
         self.streams: Any
         self.out = out
-        self.active = 0
+        self.crowds: Any  # the streams in each set
         self.memory = reserve(STREAMS * STREAM_BYTES)
         memory = cython.declare(cython.uchar[::1], self.memory)
         for slot in range(STREAMS):
@@ -36,7 +37,7 @@ class Streams:
             self.streams[slot].bytes = cython.address(memory[slot * STREAM_BYTES])
 
     def find(self, key: int, now_us: int) -> Stream:
-        first = (key >> 32) % (STREAMS // WAYS) * WAYS
+        first = (key >> 32) % STREAM_SETS * WAYS
         for slot in range(first, first + WAYS):
             if self.keys[slot] == key:
                 if -STREAM_US < now_us - self.streams[slot].time_us < STREAM_US:
@@ -45,7 +46,7 @@ class Streams:
         return cython.NULL
 
     def open(self, key: int, now_us: int, base: int, via: int) -> Stream:
-        first = (key >> 32) % (STREAMS // WAYS) * WAYS
+        first = (key >> 32) % STREAM_SETS * WAYS
         stream = cython.address(self.streams[first])
         for slot in range(first, first + WAYS):
             if not self.keys[slot]:
@@ -56,7 +57,7 @@ class Streams:
         else:
             self.abandon(stream, INCOMPLETE)
         self.keys[stream.slot] = key
-        self.active += 1
+        self.crowds[stream.slot // WAYS] += 1
         stream.time_us, stream.base, stream.via = now_us, base, via
         stream.filled = stream.early = stream.pieces = 0
         stream.resumed = False
@@ -64,7 +65,7 @@ class Streams:
 
     def close(self, stream: Stream) -> None:
         self.keys[stream.slot] = 0
-        self.active -= 1
+        self.crowds[stream.slot // WAYS] -= 1
 
     def abandon(self, stream: Stream, reason: int) -> None:
         self.out.drops[reason] += 1

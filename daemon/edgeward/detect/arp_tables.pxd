@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from edgeward.net.record_table cimport Records
 from edgeward.net.records cimport Packet
+from edgeward.net.views cimport View
 
 cdef enum:
     REQUEST = 1
@@ -79,9 +80,9 @@ cdef class ArpTables:
     cdef list sweeps_and_spoofs
 
     @cython.locals(i=Py_ssize_t)
-    cpdef list examine(self, Packet[::1] packets)
+    cpdef list examine(self, packets)
     @cython.locals(i=Py_ssize_t, n=Py_ssize_t, address=uint32_t, known=bint)
-    cdef int find_routers(self, Packet[::1] packets) except -1
+    cdef int find_routers(self, View packets) except -1
     @cython.locals(sweeps=bint, spoofs=bint)
     cdef int take(self, Packet* packet) except -1
     @cython.locals(i=Py_ssize_t, kept=Py_ssize_t, first=Py_ssize_t, check=bint, recent=bint)

@@ -41,6 +41,7 @@ from cython.cimports.edgeward.detect.arp_tables import (
 )
 from cython.cimports.edgeward.net.record_table import Records
 from cython.cimports.edgeward.net.records import ARP, SECOND, Packet
+from cython.cimports.edgeward.net.views import View, packet_at, packets_of
 
 LONG_AGO = cython.declare(cython.longlong, -(1 << 61))
 
@@ -76,19 +77,20 @@ class ArpTables:
     def examine(self, packets: Any) -> list[Culprit]:
         """Gives each culprit at most once a second."""
         self.sweeps_and_spoofs: list[Culprit] = []
-        if len(packets) and packets[len(packets) - 1].time_us >= self.sample_due_us:
-            self.sample_due_us = packets[len(packets) - 1].time_us + SECOND
-            self.find_routers(packets)
-        for i in range(len(packets)):
-            if packets[i].kind == ARP:
-                self.take(cython.address(packets[i]))
+        view = packets_of(packets)
+        if view.count and packet_at(view, view.count - 1).time_us >= self.sample_due_us:
+            self.sample_due_us = packet_at(view, view.count - 1).time_us + SECOND
+            self.find_routers(view)
+        for i in range(view.count):
+            if packet_at(view, i).kind == ARP:
+                self.take(packet_at(view, i))
         return self.sweeps_and_spoofs
 
-    def find_routers(self, packets: Any) -> int:
+    def find_routers(self, packets: View) -> int:
         i = 0
-        while i < len(packets):
-            packet = cython.address(packets[i])
-            i += len(packets) // SAMPLED_PACKETS + 1
+        while i < packets.count:
+            packet = packet_at(packets, i)
+            i += packets.count // SAMPLED_PACKETS + 1
             address = packet.src_lo
             if packet.kind == ARP or packet.src_hi or packet.src_lo >> 32 != 0xFFFF or not address:
                 continue

@@ -41,9 +41,9 @@ cdef class Census:
 
     cdef inline bint matches(self, const FlowEnd* flow) except -1
     @cython.locals(i=Py_ssize_t)
-    cpdef list between(self, const FlowEnd[::1] flows, int64_t since_us, int64_t until_us)
+    cpdef list between(self, flows, int64_t since_us, int64_t until_us)
     @cython.locals(i=Py_ssize_t, answered=bint)
-    cdef int count(self, const FlowEnd[::1] flows, Sums* sums) except -1
+    cdef int count(self, flows, Sums* sums) except -1
     @cython.locals(sums=Sums)
-    cpdef object totals(self, const FlowEnd[::1] open_flows)
-    cpdef int add_ended(self, const FlowEnd[::1] flows) except -1
+    cpdef object totals(self, open_flows)
+    cpdef int add_ended(self, flows) except -1

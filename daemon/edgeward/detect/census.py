@@ -16,6 +16,7 @@ from cython.cimports.edgeward.detect.census import (
 )
 from cython.cimports.edgeward.detect.flow_totals import CountTable
 from cython.cimports.edgeward.net.records import ANSWERED, CLOSED, HELD, VERIFIED, FlowEnd, mix
+from cython.cimports.edgeward.net.views import flow_at, flows_of
 
 
 class Distinct:
@@ -72,15 +73,17 @@ class Census:
     def between(self, flows: Any, since_us: int, until_us: int) -> list[int]:
         """The places of the flows that began in this time, and would count but for that."""
         found = []
-        for i in range(len(flows)):
-            flow = cython.address(flows[i])
+        view = flows_of(flows)
+        for i in range(view.count):
+            flow = flow_at(view, i)
             if since_us <= flow.start_us < until_us and self.matches(flow):
                 found.append(i)
         return found
 
     def count(self, flows: Any, sums: Sums) -> int:
-        for i in range(len(flows)):
-            flow = cython.address(flows[i])
+        view = flows_of(flows)
+        for i in range(view.count):
+            flow = flow_at(view, i)
             if not (self.since_us <= flow.start_us <= self.until_us and self.matches(flow)):
                 continue
             sums.packets += flow.packets

@@ -1,7 +1,6 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from edgeward.inventory.flow_names cimport FlowName
 from edgeward.net.key_table cimport KeyTable
 from edgeward.net.records cimport FlowEnd
 
@@ -32,8 +31,8 @@ cdef class Hours:
     cdef readonly object closed_array
     cdef readonly Py_ssize_t closed_count
 
-    @cython.locals(i=Py_ssize_t, flow=FlowEnd, device=uint32_t, other=uint32_t)
-    cpdef Py_ssize_t add(self, FlowEnd[::1] flows, const FlowName[::1] names, Py_ssize_t start) except -1
+    @cython.locals(i=Py_ssize_t, flow=FlowEnd, device=uint32_t, other=uint32_t, local=bint)
+    cpdef Py_ssize_t add(self, flows, names, Py_ssize_t start) except -1
     @cython.locals(hours=uint32_t)
     cdef Hour* hour_of(self, uint32_t device, int64_t time_us) except NULL
     @cython.locals(news=bint, one=uint64_t)

@@ -15,8 +15,10 @@ from cython.cimports.edgeward.detect.initiators import (
     seems_turned,
     turn,
 )
+from cython.cimports.edgeward.inventory.flow_names import flow_name_at, flow_names_of
 from cython.cimports.edgeward.net.key_table import KeyTable
 from cython.cimports.edgeward.net.records import FlowEnd, mix
+from cython.cimports.edgeward.net.views import flow_at, flows_of
 from cython.cimports.libc.string import memset
 
 MINUTE_US = cython.declare(cython.longlong, 60_000_000)
@@ -62,15 +64,17 @@ class Hours:
     def evictions(self) -> int:
         return int(self.keys.evictions)
 
-    def add(self, flows: Any, names: Any, start: int) -> int:
+    def add(self, flows: Any, names: Any, start: int) -> Any:
         """Returns the place at which to go on, once `closed_count` of `closed_array` are read."""
         self.closed_count = 0
-        for i in range(start, len(flows)):
+        ends, named = flows_of(flows), flow_names_of(names)
+        for i in range(start, ends.count):
             if self.closed_count == CLOSED_HOURS:
                 return i
-            if not (names[i].src_device or names[i].dst_device):
+            device, other = flow_name_at(named, i).src_device, flow_name_at(named, i).dst_device
+            if not (device or other):
                 continue
-            flow, device, other = flows[i], names[i].src_device, names[i].dst_device
+            flow = flow_at(ends, i)[0]
             if seems_turned(cython.address(flow), other != 0):
                 turn(cython.address(flow))
                 device, other = other, device
@@ -78,7 +82,7 @@ class Hours:
                 hour = self.hour_of(device, flow.last_us)
                 local = other or is_on_link(cython.address(flow))
                 self.count(hour, cython.address(flow), local)
-        return len(flows)
+        return ends.count
 
     def hour_of(self, device: int, time_us: int) -> Any:
         slot = self.keys.claim(device, time_us)

@@ -22,6 +22,6 @@ cdef class ProtocolTable:
 
     cdef inline Pair* pair(self, Py_ssize_t slot) except NULL
     @cython.locals(i=Py_ssize_t, slot=Py_ssize_t, found=list)
-    cpdef object examine(self, Packet[::1] packets)
+    cpdef object examine(self, packets)
     @cython.locals(key=uint64_t, slot=Py_ssize_t, bit=uint64_t)
     cdef Py_ssize_t count(self, Packet* packet) except -1

@@ -8,6 +8,7 @@ import cython
 from cython.cimports.edgeward.detect.protocol_table import MIN_PROTOCOLS, SLOTS, Pair
 from cython.cimports.edgeward.net.key_table import KeyTable
 from cython.cimports.edgeward.net.records import Packet, mix
+from cython.cimports.edgeward.net.views import packet_at, packets_of
 from cython.cimports.libc.string import memset
 
 from edgeward.base.memory import table_memory
@@ -46,9 +47,10 @@ class ProtocolTable:
         """The scans that have a packet in this batch, each once."""
         self.batch += 1
         found: list[tuple[int, int]] = []
-        for i in range(len(packets)):
-            if self.unusual[packets[i].protocol]:
-                slot = self.count(cython.address(packets[i]))
+        view = packets_of(packets)
+        for i in range(view.count):
+            if self.unusual[packet_at(view, i).protocol]:
+                slot = self.count(packet_at(view, i))
                 if (
                     self.pair(slot).protocols >= MIN_PROTOCOLS
                     and self.pair(slot).batch != self.batch

@@ -42,7 +42,7 @@ class _Recorder:
 
 def known_rows(card: Card) -> NDArray[np.float32]:
     recorder = _Recorder(card)
-    detector = Engine(recorder, DetectionSettings(max_flows=1024))
+    detector = Engine(recorder, DetectionSettings(max_flows=1024), screened=False)
     for batch in known_traffic():
         detector.feed(batch)
     detector.finish()

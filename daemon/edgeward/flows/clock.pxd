@@ -1,8 +1,6 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from edgeward.net.records cimport Packet
-
 
 @cython.final
 cdef class SteadyClock:
@@ -10,5 +8,5 @@ cdef class SteadyClock:
     cdef int behind
 
     @cython.locals(i=Py_ssize_t, later=Py_ssize_t)
-    cpdef int steady(self, Packet[::1] packets) except -1
+    cpdef int steady(self, packets) except -1
     cpdef int64_t read(self, int64_t time_us, int patience) noexcept

@@ -1,7 +1,7 @@
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from edgeward.net.records cimport Flow
+from edgeward.net.records cimport Flow, Stats
 
 cdef enum:  # the order of columns.SCOPES
     SOURCE
@@ -55,26 +55,44 @@ cdef enum:
     SETS = 2048
     TICK_BITS = 16  # counts fade in steps of 65 ms
     FADE_TICKS = 16384
+    SLOW_TICKS = 3052  # the slow span
+    HALF_LIFE_TICKS = 2115
 
 cdef struct Tally:  # two cache lines
     float count[<int>COUNTERS]
     uint32_t tick, flow_tick  # when it was last faded, and when its last flow began
     int64_t since_us
 
+cdef struct Ways:  # all that is read to find a tally, or a place for one
+    uint32_t tags[<int>WAYS]
+    uint32_t spent[<int>WAYS]  # the tick at which its flows of the slow span will have faded to 1
 
-cdef inline void scale(float* counts, int size, float factor) noexcept:
-    cdef int i
-    for i in range(size):
-        counts[i] *= factor
+
+cdef inline void scale(float* four, float first, float middle, float last) noexcept:
+    # Four at a time, as they are also added, since the CPU stalls on reads that straddle writes.
+    four[0] *= first
+    four[1] *= middle
+    four[2] *= middle
+    four[3] *= last
+
+cdef inline void mark_told(Stats* stats) noexcept:
+    # Follows each `settle`, or the making of the copy that it will be given.
+    cdef int side
+    for side in range(2):
+        stats.told.packets[side] = stats.side[side].packets
+        stats.told.bytes[side] = <uint64_t>stats.side[side].length.total
+    stats.told_marks = stats.marks
+    stats.told_requests = stats.requests
+    stats.told_denials = stats.denials
+    stats.told_welcomes = stats.welcomes
 
 
 @cython.final
 cdef class Context:
-    cdef uint8_t[::1] memory
-    cdef uint32_t[::1] tags
+    cdef uint8_t[::1] memory, sets
     cdef float[:, ::1] fading
     cdef uint64_t seed, draws
-    cdef uint64_t keys[<int>SCOPES]
+    cdef const uint64_t* keys
     cdef Tally* found[<int>SCOPES]
     cdef Tally* nothing
     cdef Tally everyone
@@ -83,22 +101,32 @@ cdef class Context:
 
     cdef inline Tally* tally(self, Py_ssize_t slot) except NULL
     cdef inline float* fade(self, uint32_t since) except NULL
-    @cython.locals(span=int)
+    @cython.locals(fast=float, middle=float, slow=float)
     cdef inline int refresh(self, Tally* tally) except -1
-    @cython.locals(way=int, slot=Py_ssize_t, first=Py_ssize_t, tag=uint32_t)
+    cdef inline Ways* ways(self, Py_ssize_t number) except NULL
+    @cython.locals(way=int, slot=Py_ssize_t, number=Py_ssize_t, tag=uint32_t)
     cdef inline Tally* find(self, int scope, uint64_t key) except NULL
+    @cython.locals(way=Py_ssize_t, weakest=Py_ssize_t, left=int32_t, least=int32_t)
+    cdef inline Py_ssize_t weakest_way(self, Ways* ways) noexcept
     @cython.locals(at=int)
     cdef bint is_provoked(self, Flow* flow) except -1
     cdef double repeats(self) noexcept
     @cython.locals(scope=int, port=uint64_t)
-    cdef int look_up(self, Flow* flow, int64_t now_us) except -1
-    @cython.locals(slot=Py_ssize_t, first=Py_ssize_t, weakest=Py_ssize_t, strength=float, least=float)
+    cdef int find_keys(self, Flow* flow, uint64_t* keys) except -1
+    @cython.locals(scope=int, number=Py_ssize_t)
+    cdef int expect(self, const uint64_t* keys, bint claiming) except -1
+    @cython.locals(scope=int)
+    cdef int look_up(self, const uint64_t* keys, int64_t now_us) except -1
+    @cython.locals(number=Py_ssize_t, way=Py_ssize_t, left=int32_t)
     cdef Tally* claim(self, int scope) except NULL
     cdef inline double sample(self, double load) noexcept
     @cython.locals(scope=int, span=int, known=bint, load=double, weight=double, at=int, novelty='float[7][3]',
-                   asking=bint, nearby=bint, subnet=float)
-    cdef int count_flow(self, Flow* flow) except -1
+                   asking=bint, nearby=bint, subnet=float, slot=size_t)
+    cdef float count_flow(self, Flow* flow) except -1
     @cython.locals(scope=int, span=int, i=int, news='float[28]', size=float, packets=float)
     cdef int settle(self, Flow* flow) except -1
     @cython.locals(scope=int, span=int, i=int)
     cdef double* put(self, double* row, int64_t now_us) noexcept
+
+
+cdef Py_ssize_t set_of(int scope, uint64_t key) noexcept

@@ -32,7 +32,9 @@ from cython.cimports.edgeward.flows.context import (
     DENIALS,
     ECHO,
     FADE_TICKS,
+    FAST,
     FLOWS,
+    HALF_LIFE_TICKS,
     HOLDS,
     LAST_SIZE,
     LOGINS,
@@ -52,6 +54,7 @@ from cython.cimports.edgeward.flows.context import (
     SETS,
     SLOW,
     SLOW_FLOWS,
+    SLOW_TICKS,
     SOURCE,
     SPANS,
     SWEEP,
@@ -62,6 +65,7 @@ from cython.cimports.edgeward.flows.context import (
     WAYS,
     WELCOMES,
     Tally,
+    Ways,
     scale,
 )
 from cython.cimports.edgeward.flows.flow_state import asks
@@ -77,6 +81,7 @@ from cython.cimports.edgeward.net.records import (
     mix,
     prefetch,
 )
+from cython.cimports.libc.math import logf
 from cython.cimports.libc.string import memset
 
 from edgeward.base.memory import table_memory
@@ -87,10 +92,14 @@ ONE_BUDGET = cython.declare(cython.double, 128)
 ALL_BUDGET = cython.declare(cython.double, 4000)
 
 
+def set_of(scope: int, key: int) -> Any:
+    return scope * SETS + key % SETS
+
+
 class Context:
     def __init__(self) -> None:
         self.memory = table_memory((1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally))
-        self.tags = np.zeros(SCOPES * SETS * WAYS, np.uint32)
+        self.sets = table_memory(SCOPES * SETS * cython.sizeof(Ways))
         seconds = np.arange(FADE_TICKS + 1)[:, None] * ((1 << TICK_BITS) / 1e6)
         # Flushed to 0 before they become denormal, which is slow.
         fading = np.exp(-seconds / (2, 20, 200)).round(6).astype(np.float32)
@@ -99,7 +108,7 @@ class Context:
         self.seed = int.from_bytes(os.urandom(8))
         self.draws = 0
         self.evictions = 0
-        self.keys: Any
+        self.keys: Any  # those that were looked up last
         self.found: Any
         self.nothing = self.tally(-1)  # stays empty
         self.everyone: Tally
@@ -111,25 +120,39 @@ class Context:
         ticks = cython.cast(cython.uint, self.tick - since)  # ticks wrap after nine years
         return cython.address(self.fading[min(cython.cast(cython.longlong, ticks), FADE_TICKS), 0])
 
+    def ways(self, number: int) -> Ways:
+        return cython.cast("Ways*", cython.address(self.sets[number * cython.sizeof(Ways)]))
+
     def refresh(self, tally: Tally) -> int:
-        if tally.tick != self.tick:
-            faded = self.fade(tally.tick)
-            for span in range(SPANS):
-                scale(tally.count + span * PER_SPAN, PER_SPAN, faded[span])
-            scale(tally.count + ANSWERS, RECENT_ANSWERS - ANSWERS, faded[SLOW])
-            scale(tally.count + RECENT_ANSWERS, LAST_SIZE - RECENT_ANSWERS, faded[MIDDLE])
-            tally.tick = self.tick
+        faded = self.fade(tally.tick)
+        fast, middle, slow = faded[FAST], faded[MIDDLE], faded[SLOW]
+        scale(tally.count, fast, fast, fast)
+        scale(tally.count + PER_SPAN, middle, middle, middle)
+        scale(tally.count + SLOW_FLOWS, slow, slow, slow)
+        scale(tally.count + ANSWERS, slow, slow, slow)
+        scale(tally.count + CLOSES, slow, slow, slow)
+        scale(tally.count + WELCOMES, slow, middle, middle)
+        scale(tally.count + BYTES, middle, middle, 1)
+        tally.tick = self.tick
         return 0
 
     def find(self, scope: int, key: int) -> Tally:
-        first = (scope * SETS + key % SETS) * WAYS
+        number = set_of(scope, key)
         tag = key >> 32 | 1
-        # Where the tag is cannot be predicted. With no branch, the waits for memory overlap.
+        # Where the tag is cannot be predicted, so there is no branch.
         slot = 0
-        tags = cython.address(self.tags[first])
+        tags = self.ways(number).tags
         for way in range(WAYS):
-            slot += (tags[way] == tag) * (first + way + 1)
+            slot = number * WAYS + way + 1 if tags[way] == tag else slot
         return self.tally(slot - 1)
+
+    def weakest_way(self, ways: Ways) -> Any:
+        weakest, least = 0, 1 << 30
+        for way in range(WAYS):
+            left = ways.spent[way] - self.tick if ways.tags[way] else -(1 << 30)
+            weakest = way if left < least else weakest
+            least = min(left, least)
+        return weakest
 
     def is_provoked(self, flow: Flow) -> bool:
         """After `look_up`: whether flows the other way hold enough packets to explain this one."""
@@ -147,45 +170,53 @@ class Context:
         count = self.found[PAIR].count + MIDDLE * PER_SPAN
         return float(max(count[FLOWS] - count[PEERS], 0))
 
-    def look_up(self, flow: Flow, now_us: int) -> int:
-        """Points `found` at the flow's tallies, or at `nothing` for those that are not kept."""
-        self.tick: int = now_us >> TICK_BITS
+    def find_keys(self, flow: Flow, keys: Any) -> int:
+        """Writes the flow's key for each scope, and begins to fetch their sets."""
         key = cython.address(flow.key)
         seed = self.seed + key.tunnel  # what a tunnel claims of a host is kept apart from it
         source = mix(mix(seed, key.src_hi), key.src_lo)
         target = mix(mix(~seed, key.dst_hi), key.dst_lo)
         port = key.protocol << 16 | key.dst_port | flow.stats.icmp_type
-        self.keys[SOURCE] = source
-        self.keys[PAIR] = mix(source, target)
-        self.keys[SWEEP] = mix(source, port)
-        self.keys[CHANNEL] = mix(self.keys[PAIR], port)
-        self.keys[TARGET] = target
-        self.keys[SERVICE] = mix(target, port)
-        self.keys[ECHO] = mix(target, key.protocol << 16 | key.src_port)
+        keys[SOURCE] = source
+        keys[PAIR] = mix(source, target)
+        keys[SWEEP] = mix(source, port)
+        keys[CHANNEL] = mix(keys[PAIR], port)
+        keys[TARGET] = target
+        keys[SERVICE] = mix(target, port)
+        keys[ECHO] = mix(target, key.protocol << 16 | key.src_port)
         for scope in range(SCOPES):
-            self.found[scope] = self.find(scope, self.keys[scope])
-            prefetch(self.found[scope])
-            prefetch(cython.cast("char*", self.found[scope]) + CACHE_LINE)
+            prefetch(self.ways(set_of(scope, keys[scope])))
+        return 0
+
+    def expect(self, keys: Any, claiming: bool) -> int:
+        """Begins to fetch the tallies or, if `claiming`, those that absent ones will replace."""
         for scope in range(SCOPES):
+            tally = self.find(scope, keys[scope])
+            if claiming and tally == self.nothing:
+                number = set_of(scope, keys[scope])
+                tally = self.tally(number * WAYS + self.weakest_way(self.ways(number)))
+            prefetch(tally)
+            prefetch(cython.cast("char*", tally) + CACHE_LINE)
+        return 0
+
+    def look_up(self, keys: Any, now_us: int) -> int:
+        """Points `found` at the keys' tallies, or at `nothing` for those that are not kept."""
+        self.tick: int = now_us >> TICK_BITS
+        self.keys = keys
+        for scope in range(SCOPES):
+            self.found[scope] = self.find(scope, keys[scope])
             self.refresh(self.found[scope])
         return 0
 
     def claim(self, scope: int) -> Tally:
         """Takes the place of the least active tally, so one-off senders displace each other."""
-        first = (scope * SETS + self.keys[scope] % SETS) * WAYS
-        weakest = first
-        least = 1e30
-        for slot in range(first, first + WAYS):
-            strength = 0
-            if self.tags[slot]:
-                tally = self.tally(slot)
-                strength = tally.count[SLOW_FLOWS] * self.fade(tally.tick)[SLOW]
-            if strength < least:
-                weakest = slot
-                least = strength
-        self.evictions += least > 0.5
-        self.tags[weakest] = self.keys[scope] >> 32 | 1
-        tally = self.tally(weakest)
+        number = set_of(scope, self.keys[scope])
+        ways = self.ways(number)
+        way = self.weakest_way(ways)
+        left = ways.spent[way] - self.tick
+        self.evictions += ways.tags[way] != 0 and left > -HALF_LIFE_TICKS
+        ways.tags[way] = self.keys[scope] >> 32 | 1
+        tally = self.tally(number * WAYS + way)
         memset(tally, 0, cython.sizeof(Tally))
         tally.tick = self.tick
         tally.flow_tick = self.tick - FADE_TICKS
@@ -198,9 +229,8 @@ class Context:
         self.draws += 1
         return load if (mix(0, self.draws) >> 40) * load < 1 << 24 else 0
 
-    def count_flow(self, flow: Flow) -> int:
-        """Counts a new flow, and gives it its weight under the scoring budget."""
-        self.look_up(flow, flow.stats.start_us)
+    def count_flow(self, flow: Flow) -> Any:
+        """After `look_up`: counts a new flow, and gives its weight under the scoring budget."""
         found = self.found
         known = found[SOURCE] != self.nothing
         # Charged to whoever is busy, so that a scan beside a flood keeps its own budget.
@@ -215,7 +245,6 @@ class Context:
             self.refresh(cython.address(self.everyone))
             self.everyone.count[known] += 1
             weight *= self.sample(self.everyone.count[known] / ALL_BUDGET)
-        flow.weight = weight
 
         # Unknown sources that go unscored get no tallies: forged ones would flush the tables.
         for scope in range(SOURCE if weight or known else TARGET, SCOPES):
@@ -233,6 +262,9 @@ class Context:
             found[scope].flow_tick = self.tick
             for span in range(SPANS):
                 found[scope].count[span * PER_SPAN + FLOWS] += 1
+            slot = found[scope] - self.nothing - 1
+            lasts = cython.cast(cython.uint, SLOW_TICKS * logf(found[scope].count[SLOW_FLOWS]))
+            self.ways(slot // WAYS).spent[slot % WAYS] = self.tick + lasts
         asking = asks(flow)
         subnet = mix(flow.key.dst_hi, flow.key.dst_lo >> 8) >> 41 | 1 << 23  # exact in a float
         nearby = found[SWEEP].count[LAST_SIZE] == subnet
@@ -251,7 +283,7 @@ class Context:
                 found[PAIR].count[at + VARIETY] += novelty[CHANNEL][span] * asking
                 found[SWEEP].count[at + PEERS] += novelty[CHANNEL][span]
                 found[SWEEP].count[at + VARIETY] += novelty[CHANNEL][span] * nearby
-        return 0
+        return weight
 
     def settle(self, flow: Flow) -> int:
         """Tells the tallies in `found` what has happened in the flow since they last heard."""
@@ -286,13 +318,6 @@ class Context:
         news[BYTES] = stats.side[0].length.total - stats.told.bytes[0]
         news[REPLY_PACKETS] = stats.side[1].packets - stats.told.packets[1]
         news[REPLY_BYTES] = stats.side[1].length.total - stats.told.bytes[1]
-        for i in range(2):
-            stats.told.packets[i] = stats.side[i].packets
-            stats.told.bytes[i] = cython.cast(cython.ulonglong, stats.side[i].length.total)
-        stats.told_marks = stats.marks
-        stats.told_requests = stats.requests
-        stats.told_denials = stats.denials
-        stats.told_welcomes = stats.welcomes
         for scope in range(SCOPES):
             tally = self.found[scope]
             if tally != self.nothing:

@@ -1,7 +1,7 @@
 # CICFlowMeter's rules for which flow a packet belongs to, and for where a flow ends.
 # They run for every packet, so they are inline.
 
-from edgeward.flows.table cimport DORMANT
+from edgeward.flows.table cimport WRITTEN
 from edgeward.net.records cimport (
     ACK, FIN, FLOW_TIMEOUT, ICMP, ICMPV6, IGMP, ONE_FIN, OPEN, POST, REQUEST, RST, SCTP, SHUT, STRAY,
     SYN, TCP, TWO_FINS, UDP, WHOLE, Flow, Key, Packet, Stats,
@@ -61,7 +61,7 @@ cdef inline int boundary(Rules* rules, Flow* flow, Packet* packet) noexcept:
     if stats.teardown == SHUT and packet.flags & SYN:
         if not (rules.sender_is_source and packet.flags & ACK):
             return FRESH_FLOW
-    if packet.time_us - stats.start_us > FLOW_TIMEOUT or flow.queue == DORMANT:
+    if packet.time_us - stats.start_us > FLOW_TIMEOUT or flow.stage == WRITTEN:
         if rules.legacy or protocol == TCP:
             return CONTINUATION
         if protocol == UDP and packet.time_us - stats.last_us <= FLOW_TIMEOUT:

@@ -16,12 +16,12 @@ cdef class DetectionMeter(Meter):
     cdef int add_first(self, Flow* flow, Packet* packet, int direction, int backward) except -1
     cdef int add(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
     cdef int end(self, Flow* flow) except -1
-    cdef int write(self, Flow* flow) except -1
+    cdef int write(self, Flow* flow, int64_t now_us) except -1
 
     @cython.locals(size=int64_t, left=int64_t)
     cdef int split(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
     cdef int report(self, Flow* flow, bint partial) except -1
-    @cython.locals(slot=Py_ssize_t, count=Py_ssize_t)
+    @cython.locals(queue=int, slot=Py_ssize_t, count=Py_ssize_t, is_source=bint)
     cdef Py_ssize_t fill_open(self, FlowEnd[::1] out, uint64_t hi, uint64_t lo) except -1
     cdef inline int fill(self, FlowEnd* record, Flow* flow, bint partial) except -1
     cdef Py_ssize_t report_open(self, Py_ssize_t slot) except -1

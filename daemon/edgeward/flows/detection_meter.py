@@ -10,7 +10,7 @@ import numpy as np
 from cython.cimports.edgeward.flows.accumulate import add_packet
 from cython.cimports.edgeward.flows.detection_meter import ENDS, count_packet, totals_of
 from cython.cimports.edgeward.flows.meter import detail_of
-from cython.cimports.edgeward.flows.table import DORMANT
+from cython.cimports.edgeward.flows.table import DORMANT, flow_in
 from cython.cimports.edgeward.net.records import ACK, TCP, Flow, FlowEnd, Packet, Totals
 
 from edgeward.flows.meter import Meter
@@ -51,7 +51,7 @@ class DetectionMeter(Meter):
     def report_open(self, slot: int) -> int:
         """Returns the slot at which to go on."""
         while slot <= self.table.used and not self.blocked:
-            flow = self.table.flow(slot)
+            flow = flow_in(self.table, slot)
             if totals_of(flow).packets[0] or totals_of(flow).packets[1]:
                 self.report(flow, True)
             slot += 1
@@ -73,14 +73,16 @@ class DetectionMeter(Meter):
 
     def fill_open(self, out: Any, hi: int, lo: int) -> int:
         count = 0
-        for slot in range(1, self.table.used + 1):
-            flow = self.table.flow(slot)
-            key = cython.address(flow.key)
-            if flow.queue < DORMANT and (
-                (key.src_lo == lo and key.src_hi == hi) or (key.dst_lo == lo and key.dst_hi == hi)
-            ):
-                self.fill(cython.address(out[count]), flow, False)
-                count += 1
+        for queue in range(DORMANT):
+            slot = self.table.heads[queue]
+            while slot:
+                flow = flow_in(self.table, slot)
+                key = cython.address(flow.key)
+                is_source = key.src_lo == lo and key.src_hi == hi
+                if is_source or (key.dst_lo == lo and key.dst_hi == hi):
+                    self.fill(cython.address(out[count]), flow, False)
+                    count += 1
+                slot = self.table.links[slot].after
         return count
 
     def fill(self, record: FlowEnd, flow: Flow, partial: bool) -> int:
@@ -150,11 +152,11 @@ class DetectionMeter(Meter):
         self.report(flow, False)
         return Meter.end(self, flow)
 
-    def write(self, flow: Flow) -> int:
+    def write(self, flow: Flow, now_us: int) -> int:
         subject = cython.address(self.subjects[self.count])
         totals = totals_of(flow)
         subject.dst_mac = totals.dst_mac
         subject.wire_bytes = totals.unscored_bytes[0]
         subject.reply_wire_bytes = totals.unscored_bytes[1]
         totals.unscored_bytes[0] = totals.unscored_bytes[1] = 0
-        return Meter.write(self, flow)
+        return Meter.write(self, flow, now_us)

@@ -23,9 +23,23 @@ from cython.cimports.edgeward.flows.cutting import (
     tear_down,
 )
 from cython.cimports.edgeward.flows.features import put_features
-from cython.cimports.edgeward.flows.meter import AHEAD, detail_of
+from cython.cimports.edgeward.flows.meter import AHEAD, SPARE_ROWS, detail_of, mark_scored
 from cython.cimports.edgeward.flows.repeats import Repeats
-from cython.cimports.edgeward.flows.table import DORMANT, FlowTable, leads, turned
+from cython.cimports.edgeward.flows.table import (
+    DORMANT,
+    GROWING,
+    UNUSED,
+    WRITTEN,
+    YOUNG,
+    FlowTable,
+    flow_in,
+    guess,
+    hash_of,
+    is_full,
+    leads,
+    matches,
+    turned,
+)
 from cython.cimports.edgeward.net.records import (
     ARP,
     FLOW_TIMEOUT,
@@ -40,6 +54,7 @@ from cython.cimports.edgeward.net.records import (
     Stats,
     prefetch,
 )
+from cython.cimports.edgeward.net.views import View, packet_at, packets_of
 from cython.cimports.libc.string import memset
 from numpy.typing import NDArray
 
@@ -47,8 +62,8 @@ from edgeward.flows.columns import ALL_FEATURES
 from edgeward.flows.features import need_detail
 from edgeward.flows.rows import ROW_META, Rows
 
-# With the four that one more packet can add, this many rows are one call of the network.
-ROWS = 508
+# With the spare ones, this many rows are one call of the network.
+ROWS = 500
 NEVER = cython.declare(cython.longlong, 1 << 62)
 
 
@@ -74,20 +89,21 @@ class Meter:
         self.timers = timers
         self.detailed = need_detail(features, self.rules.legacy)
         self.detail_at = cython.sizeof(Flow) + extra_bytes
-        self.table = FlowTable(
-            capacity, self.detail_at + self.detailed * cython.sizeof(Detail), self.detail_at
-        )
+        slot_bytes = self.detail_at + self.detailed * cython.sizeof(Detail)
+        self.table = FlowTable(capacity, slot_bytes, self.detail_at, len(ages_us) + 1)
         self.ages = np.array([*ages_us, FLOW_TIMEOUT], np.int64)
         self.scratch = np.zeros(len(ALL_FEATURES))
         self.room = ROWS
         self.blocked = False  # a subclass has filled a batch of its own
         self.count = self.now_us = self.flows = self.arps = 0
+        self.judged = 0  # rows that were written, or that a subclass found no need to write
         self.evictions = self.forgotten = self.late = 0
         self.due_us = NEVER
         self.held_us = NEVER  # the time of the oldest row that has not been handed over
         self.repeats = None
         self.keys: Any
         self.hashes: Any
+        self.guesses: Any
         self.no_detail: Detail
         self.select(features)
 
@@ -102,25 +118,25 @@ class Meter:
             raise ValueError("the flows were begun without the sums for these columns")
         if self.repeats is None and any(name.endswith("retrans") for name in features):
             self.repeats = Repeats()
-        # One packet can end a flow, displace another and give a snapshot of its own.
         self.rows = Rows(
-            np.zeros(self.room + 4, ROW_META),
-            np.zeros((self.room + 4, len(features))),
+            np.zeros(self.room + SPARE_ROWS, ROW_META),
+            np.zeros((self.room + SPARE_ROWS, len(features))),
         )
         self.subjects: Any = self.rows.subjects
         self.out: Any = self.rows.features
 
     def feed(self, packets: NDArray[np.void]) -> Iterator[Rows]:
         """Gives rows as they fill a batch; `drain` gives the rest."""
-        at = 0
-        while at < len(packets):
-            at = self.consume(packets, at)
+        at, view = 0, packets_of(packets)
+        while at < view.count:
+            at = self.consume(view, at)
+            self.catch_up()
             if self.full():
                 yield from self.drain_full()
 
     def advance(self, now_us: int) -> Iterator[Rows]:
         """Lets time pass without packets."""
-        while not self.run_timers(now_us, False):
+        while not self.pass_time(now_us, False):
             yield from self.drain_full()
         yield from self.drain()
 
@@ -130,7 +146,7 @@ class Meter:
 
     def restart(self) -> Iterator[Rows]:
         """Ends and forgets every flow, for traffic that is unrelated to the last."""
-        while not self.run_timers(self.now_us, True):
+        while not self.pass_time(self.now_us, True):
             yield from self.drain_full()
         while self.table.heads[DORMANT]:
             self.table.remove(self.table.heads[DORMANT])
@@ -155,77 +171,99 @@ class Meter:
     def full(self) -> bool:
         return self.count >= self.room or self.blocked
 
-    def look_ahead(self, packets: Any, count: int) -> int:
-        """Finds keys and hashes, so that waits for memory overlap instead of adding up."""
-        for i in range(count):
-            read_key(cython.address(self.rules), packets + i, self.keys + i)
-            self.hashes[i] = self.table.hash(self.keys + i)
-            prefetch(cython.address(self.table.index[self.hashes[i] & self.table.mask]))
-        for i in range(count):
-            self.table.expect(self.hashes[i])
-        return count
+    def look_ahead(self, packets: View, at: int) -> int:
+        """Prepares the packets after this place in two steps, each of which waits for memory."""
+        if at + AHEAD - 1 < packets.count:
+            self.prepare(packets, at + AHEAD - 1)
+        halfway = at + AHEAD // 2 & AHEAD - 1
+        self.guesses[halfway] = guess(self.table, self.hashes[halfway])
+        return 0
 
-    def consume(self, packets: Any, at: int) -> int:
-        while at < len(packets):
-            count = self.look_ahead(cython.address(packets[at]), min(len(packets) - at, AHEAD))
-            for i in range(count):
-                packet = cython.address(packets[at])
-                # Without timers, flows past their timeout are the first to make room.
-                due = packet.time_us > self.due_us and (self.timers or self.table.full())
-                if self.full() or (due and not self.run_timers(packet.time_us, False)):
-                    return at
-                self.now_us = packet.time_us
-                if packet.kind == ARP:
-                    self.arps += 1
-                elif not (packet.quoted_protocol and self.absorb(packet)):
-                    self.take(packet, self.keys + i, self.hashes[i])
-                at += 1
-        return at
+    def prepare(self, packets: View, at: int) -> int:
+        key = self.keys + (at & AHEAD - 1)
+        read_key(cython.address(self.rules), packet_at(packets, at), key)
+        hashed = self.hashes[at & AHEAD - 1] = hash_of(self.table, key)
+        prefetch(cython.address(self.table.index[hashed & self.table.mask]))
+        return 0
+
+    def consume(self, packets: View, start: int) -> Any:
+        """Takes packets until a batch is full. Gives the place at which to go on."""
+        for at in range(start, min(start + AHEAD - 1, packets.count)):
+            self.prepare(packets, at)
+        for at in range(start, packets.count):
+            self.look_ahead(packets, at)
+            packet = packet_at(packets, at)
+            # Without timers, flows past their timeout are the first to make room.
+            due = packet.time_us > self.due_us and (self.timers or is_full(self.table))
+            if self.full() or (due and not self.run_timers(packet.time_us, False)):
+                return at
+            self.now_us = packet.time_us
+            if packet.kind == ARP:
+                self.arps += 1
+            elif not (packet.quoted_protocol and self.absorb(packet)):
+                self.take(packet, at & AHEAD - 1)
+        return packets.count
+
+    def pass_time(self, until_us: int, ending: bool) -> Any:
+        done = self.run_timers(until_us, ending)
+        self.catch_up()
+        return done
+
+    def next_due(self) -> Any:
+        """Sets `due_us` by the earliest head of a queue, and gives that slot or 0."""
+        table, slot, due_us = self.table, 0, NEVER
+        for queue in range(len(self.ages)):
+            head = table.heads[queue]
+            time_us = table.links[head].start_us + self.ages[queue]
+            slot = head if time_us < due_us else slot
+            due_us = min(time_us, due_us)
+        self.due_us = due_us
+        return slot
 
     def run_timers(self, until_us: int, ending: bool) -> bool:
         """Serves the queues in order of time. False if it had to stop for want of room."""
         last = len(self.ages) - 1
         while not self.full():
-            self.due_us = NEVER
-            slot = 0
-            for queue in range(last + 1):
-                head = self.table.heads[queue]
-                if head and self.table.flow(head).stats.start_us + self.ages[queue] < self.due_us:
-                    self.due_us = self.table.flow(head).stats.start_us + self.ages[queue]
-                    slot = head
+            slot = self.next_due()
             if not slot or not (ending or self.due_us < until_us):
                 return True
-            flow = self.table.flow(slot)
+            queue, flow = self.table.links[slot].queue, flow_in(self.table, slot)
             # At the end, flows too young for a first look get it as if the link had gone quiet.
-            if not ending or flow.queue == 0 < last:
+            if not ending or queue == 0 < last:
                 self.now_us = max(self.now_us, self.due_us)
-            if ending or flow.queue == last:
+            if ending or queue == last:
                 self.retire(flow)
                 self.table.protect(slot, False)
                 if ending:
                     self.table.remove(slot)
                 else:
+                    flow.stage = WRITTEN
                     self.table.move(slot, DORMANT)
             else:
-                self.snapshot(flow)
-                self.table.move(slot, flow.queue + 1)
+                if self.table.stirred[slot]:
+                    flow.stage = GROWING
+                    self.table.stirred[slot] = self.snapshot(flow)
+                self.table.move(slot, queue + 1)
         return False
 
-    def take(self, packet: Packet, key: Key, hashed: int) -> int:
-        rules = cython.address(self.rules)
+    def take(self, packet: Packet, prepared: int) -> int:
+        rules, key = cython.address(self.rules), self.keys + prepared
         blank_portless(rules, packet, key)
-        slot = self.table.find(key, hashed)
-        if not slot:
-            self.make_room()
-            slot = self.table.insert(key, hashed)
-            self.begin(slot, packet, key, True)
-            self.table.flow(slot).turned = False
-            return 0
+        slot = self.guesses[prepared]
+        flow = flow_in(self.table, slot)
+        if flow.stage == UNUSED or not matches(cython.address(flow.key), key):
+            slot = self.table.find(key, self.hashes[prepared])
+            if not slot:
+                self.make_room()
+                slot = self.table.insert(key, self.hashes[prepared])
+                self.begin(slot, packet, key, True)
+                flow_in(self.table, slot).turned = False
+                return 0
+            flow = flow_in(self.table, slot)
 
-        flow = self.table.flow(slot)
         cut = boundary(rules, flow, packet)
         if cut != SAME_FLOW:
-            if flow.queue != DORMANT:
+            if flow.stage != WRITTEN:
                 self.retire(flow)
             else:  # out of order, it may belong to the row that a timer already wrote
                 self.late += packet.time_us - flow.stats.start_us <= FLOW_TIMEOUT
@@ -241,20 +279,20 @@ class Meter:
             self.table.remove(slot)
             return 0
         self.add(flow, packet, direction, True)
+        self.table.stirred[slot] = True
         tear_down(rules, cython.address(flow.stats), packet)
         side = flow.stats.side
-        established = flow.stats.teardown < TWO_FINS and side[0].packets > (
-            1 if side[1].packets else 7
-        )
+        enough = side[0].packets > (1 if side[1].packets else 7)
+        established = enough & (flow.stats.teardown < TWO_FINS)
         if established != self.table.protected[slot]:
             self.table.protect(slot, established)
         return 0
 
     def make_room(self) -> int:
-        if self.table.full():
+        if is_full(self.table):
             slot = self.table.victim()
-            flow = self.table.flow(slot)
-            if flow.queue == DORMANT:
+            flow = flow_in(self.table, slot)
+            if flow.stage == WRITTEN:
                 self.forgotten += 1
             else:
                 self.evictions += self.cut_early(flow)
@@ -263,7 +301,10 @@ class Meter:
         return 0
 
     def begin(self, slot: int, packet: Packet, key: Key, fresh: bool) -> int:
-        flow = self.table.flow(slot)
+        self.table.links[slot].start_us = packet.time_us
+        self.table.stirred[slot] = True
+        flow = flow_in(self.table, slot)
+        flow.stage = YOUNG
         memset(cython.address(flow.stats), 0, cython.sizeof(Stats))
         if self.detailed:
             memset(detail_of(self, flow), 0, cython.sizeof(Detail))
@@ -311,7 +352,12 @@ class Meter:
         add_packet(cython.address(flow.stats), detail_of(self, flow), packet, direction, note_pause)
         return 0
 
-    def snapshot(self, flow: Flow) -> int:
+    def snapshot(self, flow: Flow) -> bool:
+        """Gives whether the flow needs its next one even if no packet comes."""
+        return False
+
+    def catch_up(self) -> int:
+        """Finishes what a subclass has put off."""
         return 0
 
     def cut_early(self, flow: Flow) -> bool:
@@ -320,11 +366,11 @@ class Meter:
 
     def end(self, flow: Flow) -> int:
         wanted = gives_row(cython.address(self.rules), cython.address(flow.stats))
-        return self.write(flow) if wanted else 0
+        if wanted:
+            self.write(flow, self.now_us)
+        return 0
 
-    def write(self, flow: Flow) -> int:
-        if self.repeats is not None:
-            self.repeats.settle(0)
+    def write(self, flow: Flow, now_us: int) -> int:
         stats = cython.address(flow.stats)
         detail = detail_of(self, flow) if self.detailed else cython.address(self.no_detail)
         put_features(cython.address(self.scratch[0]), flow, detail, self.rules.legacy)
@@ -336,8 +382,9 @@ class Meter:
             out[i] = values[columns[i]]
         subject = cython.address(self.subjects[self.count])
         self.count += 1
-        self.held_us = min(self.held_us, self.now_us)
-        subject.time_us = self.now_us
+        self.judged += 1
+        self.held_us = min(self.held_us, now_us)
+        subject.time_us = now_us
         subject.start_us = stats.start_us
         subject.src_hi = flow.key.src_hi
         subject.src_lo = flow.key.src_lo
@@ -357,10 +404,7 @@ class Meter:
         subject.marks = stats.marks
         subject.tunnel = flow.key.tunnel
         before = stats.scored
-        for i in range(2):
-            stats.scored.packets[i] = stats.side[i].packets
-            stats.scored.bytes[i] = cython.cast(cython.ulonglong, stats.side[i].length.total)
-        stats.scored_us = self.now_us
+        mark_scored(stats, now_us)
         subject.packets = stats.scored.packets[0] - before.packets[0]
         subject.reply_packets = stats.scored.packets[1] - before.packets[1]
         subject.bytes = stats.scored.bytes[0] - before.bytes[0]

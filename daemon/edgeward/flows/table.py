@@ -7,22 +7,43 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.edgeward.flows.table import DORMANT, FREE, follows, leads
-from cython.cimports.edgeward.net.records import CACHE_LINE, Flow, Key, mix, prefetch
+from cython.cimports.edgeward.flows.table import (
+    DORMANT,
+    FREE,
+    UNUSED,
+    fetch,
+    flow_in,
+    matches,
+)
+from cython.cimports.edgeward.net.records import Key, prefetch
 
 from edgeward.base.memory import table_memory
+
+# The same layout as `Link` in table.pxd; Cython checks that when it takes an array.
+LINK = np.dtype(
+    [
+        ("start_us", np.int64),
+        *((name, np.uint32) for name in ("hash", "before", "after")),
+        ("queue", np.uint8),
+    ],
+    align=True,
+)
 
 
 class FlowTable:
     """Slots count from 1, so that 0 can mean none. Each is in exactly one queue."""
 
-    def __init__(self, capacity: int, slot_bytes: int, hot_bytes: int) -> None:
-        """`hot_bytes` is the part of a slot that is worth fetching ahead of each packet."""
+    def __init__(self, capacity: int, slot_bytes: int, hot_bytes: int, timed: int) -> None:
+        """`hot_bytes` of a slot are fetched ahead of each packet. `timed` queues are in use."""
+        self.last_timed = timed - 1
         self.hot_bytes = hot_bytes
         self.capacity = capacity
         self.slot_bytes = slot_bytes
         self.memory = table_memory((capacity + 1) * slot_bytes)
         self.protected = np.zeros(capacity + 1, np.uint8)
+        self.stirred = np.zeros(capacity + 1, np.uint8)  # its next timer has something to do
+        self.links: Any = np.zeros(capacity + 1, LINK)
+        self.links[0].start_us = 1 << 62  # an empty queue is never due
         self.index = np.zeros(1 << (2 * capacity - 1).bit_length(), np.uint64)  # hash << 32 | slot
         self.mask = len(self.index) - 1
         self.heads = np.zeros(FREE + 1, np.uint32)
@@ -30,62 +51,35 @@ class FlowTable:
         self.seed = int.from_bytes(os.urandom(8))
         self.used = self.hand = self.protected_count = self.active = 0
 
-    def flow(self, slot: int) -> Flow:
-        return cython.cast("Flow*", cython.address(self.memory[slot * self.slot_bytes]))
-
-    def hash(self, key: Key) -> Any:
-        """The same for both directions."""
-        source = mix(mix(self.seed + key.src_port, key.src_hi), key.src_lo)
-        destination = mix(mix(self.seed + key.dst_port, key.dst_hi), key.dst_lo)
-        return source + destination + key.protocol
-
-    def fetch(self, slot: int, size: int) -> int:
-        """Has the CPU bring the start of a flow into its cache, while other work goes on."""
-        start = cython.cast("char*", self.flow(slot))
-        for i in range(size // CACHE_LINE):
-            prefetch(start + i * CACHE_LINE)
-        return 0
-
-    def expect(self, hashed: int) -> int:
-        """Fetches the flow that `find` will most likely give."""
-        slot = cython.cast(cython.uint, self.index[hashed & self.mask])
-        return self.fetch(slot, self.hot_bytes)
-
     def find(self, key: Key, hashed: int) -> Any:
         at = hashed & self.mask
         while self.index[at]:
             if self.index[at] >> 32 == hashed:
                 slot = cython.cast(cython.uint, self.index[at])
-                stored = cython.address(self.flow(slot).key)
-                alike = stored.protocol == key.protocol and stored.tunnel == key.tunnel
-                if alike and leads(stored, key) + follows(stored, key):
+                if matches(cython.address(flow_in(self, slot).key), key):
                     return slot
             at = at + 1 & self.mask
         return 0
 
-    def full(self) -> bool:
-        return self.used == self.capacity and not self.heads[FREE]
-
-    def insert(self, key: Key, hashed: int) -> int:
+    def insert(self, key: Key, hashed: int) -> Any:
         slot = self.heads[FREE]
         if slot:
             self.move(slot, 0)
         else:
             self.used += 1
             slot = self.used
-            self.fetch(min(slot + 2, self.capacity), self.slot_bytes)
+            fetch(self, min(slot + 2, self.capacity), self.slot_bytes)
             self.append(slot, 0)
-        flow = self.flow(slot)
-        flow.key = key[0]
-        flow.hash = hashed
+        flow_in(self, slot).key = key[0]
+        self.links[slot].hash = hashed
         at = hashed & self.mask
         while self.index[at]:
             at = at + 1 & self.mask
         self.index[at] = cython.cast(cython.ulonglong, hashed) << 32 | slot
-        return int(slot)
+        return slot
 
     def remove(self, slot: int) -> int:
-        hole = self.flow(slot).hash & self.mask
+        hole = self.links[slot].hash & self.mask
         while cython.cast(cython.uint, self.index[hole]) != slot:
             hole = hole + 1 & self.mask
         # Entries that probed past this one move up, so that no search stops at the hole.
@@ -98,31 +92,40 @@ class FlowTable:
             at = at + 1 & self.mask
         self.index[hole] = 0
         self.protect(slot, False)
+        flow_in(self, slot).stage = UNUSED
         return self.move(slot, FREE)
 
     def move(self, slot: int, queue: int) -> int:
-        flow = self.flow(slot)
-        if flow.before:
-            self.flow(flow.before).after = flow.after
+        link = cython.address(self.links[slot])
+        if link.after:
+            self.links[link.after].before = link.before
         else:
-            self.heads[flow.queue] = flow.after
-        if flow.after:
-            self.flow(flow.after).before = flow.before
+            self.tails[link.queue] = link.before
+        if link.before:
+            self.links[link.before].after = link.after
         else:
-            self.tails[flow.queue] = flow.before
-        self.active -= flow.queue < DORMANT
-        if flow.after and not flow.before:  # queues are served from the head
-            timed = flow.queue < DORMANT and self.slot_bytes == self.hot_bytes
-            self.fetch(self.flow(flow.after).after, 2 * CACHE_LINE if timed else self.slot_bytes)
+            self.heads[link.queue] = link.after
+            self.expect_next(link.queue)
+        self.active -= link.queue < DORMANT
         return self.append(slot, queue)
 
+    def expect_next(self, queue: int) -> int:
+        """Queues are served from the head, so this fetches what the one after it will need."""
+        slot = self.links[self.heads[queue]].after
+        prefetch(cython.address(self.links[self.links[slot].after]))
+        if queue == DORMANT:
+            prefetch(cython.address(self.index[self.links[slot].hash & self.mask]))
+        if queue >= self.last_timed or self.stirred[slot]:
+            fetch(self, slot, self.slot_bytes)
+        return 0
+
     def append(self, slot: int, queue: int) -> int:
-        flow = self.flow(slot)
-        flow.queue = queue
-        flow.before = self.tails[queue]
-        flow.after = 0
-        if flow.before:
-            self.flow(flow.before).after = slot
+        link = cython.address(self.links[slot])
+        link.queue = queue
+        link.before = self.tails[queue]
+        link.after = 0
+        if link.before:
+            self.links[link.before].after = slot
         else:
             self.heads[queue] = slot
         self.tails[queue] = slot
@@ -134,10 +137,10 @@ class FlowTable:
         self.protected[slot] = established
         return 0
 
-    def victim(self) -> int:
+    def victim(self) -> Any:
         """The slot to give up in a full table: dormant first, established last."""
         if self.heads[DORMANT]:
-            return int(self.heads[DORMANT])
+            return self.heads[DORMANT]
         # A share of the table stays open to newcomers, which also keeps this search short.
         if self.protected_count < self.capacity - self.capacity // 8:
             while True:
@@ -147,6 +150,7 @@ class FlowTable:
         stalest = 0
         for _ in range(8):
             self.hand = self.hand + 1 if self.hand < self.capacity else 1
-            if not stalest or self.flow(self.hand).stats.last_us < self.flow(stalest).stats.last_us:
+            last_us = flow_in(self, self.hand).stats.last_us
+            if not stalest or last_us < flow_in(self, stalest).stats.last_us:
                 stalest = self.hand
         return stalest

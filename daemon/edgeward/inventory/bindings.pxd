@@ -33,6 +33,7 @@ cdef class Bindings:
     cpdef int unbind(self, uint64_t mac, uint64_t hi, uint64_t lo) except -1
     @cython.locals(old=Binding[::1], i=Py_ssize_t)
     cdef int grow(self) except -1
+    @cython.locals(plain=bint)
     cpdef uint32_t device_of(self, uint64_t mac, uint64_t hi, uint64_t lo) except? 0
     cpdef uint32_t owner(self, uint64_t mac, uint64_t hi, uint64_t lo) except? 0
     cpdef uint32_t flags(self, uint64_t mac, uint64_t hi, uint64_t lo) except? 0

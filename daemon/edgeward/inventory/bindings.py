@@ -18,6 +18,7 @@ from cython.cimports.edgeward.inventory.bindings import (
 )
 from cython.cimports.libc.string import memcpy, memset
 
+UNSPECIFIED = cython.declare(cython.ulonglong, 0xFFFF00000000)  # 0.0.0.0
 # The same layout as `Binding` in bindings.pxd; Cython checks that when it takes an array.
 BINDING = np.dtype(
     [
@@ -113,7 +114,7 @@ class Bindings:
         if not binding:
             return 0
         plain = binding.flags & (USES_ROUTER | FORWARDS) == USES_ROUTER
-        return binding.device if plain or (not hi and lo == 0xFFFF00000000) else 0
+        return binding.device if plain or (not hi and lo == UNSPECIFIED) else 0
 
     def devices_of(self, records: Any, size: int, mac_at: int, hi_at: int, lo_at: int) -> Any:
         """For contiguous records of `size` bytes, with the three fields at these offsets."""

@@ -6,6 +6,7 @@ from edgeward.decode.spans cimport Span
 from edgeward.inventory.bindings cimport Bindings
 from edgeward.net.key_table cimport KeyTable
 from edgeward.net.records cimport FlowEnd
+from edgeward.net.views cimport View, record_at, view_of
 
 cpdef enum:  # FlowName.source
     UNNAMED
@@ -71,7 +72,7 @@ cdef class FlowNames:
     cdef int trust(self, uint64_t client, int64_t rank) except -1
     @cython.locals(i=int64_t, lone=bint)
     cpdef object name(self, flows)
-    @cython.locals(source=uint64_t, target=uint64_t)
+    @cython.locals(source=uint64_t, target=uint64_t, lasts=bint)
     cdef int name_flow(self, const FlowEnd* flow, FlowName* out, uint32_t src_device, uint32_t dst_device) except -1
     @cython.locals(i=Py_ssize_t)
     cdef uint64_t answer(self, uint64_t client, uint64_t hi, uint64_t lo, int64_t time_us) except? 0
@@ -79,3 +80,10 @@ cdef class FlowNames:
     cdef uint64_t resolver_answer(self, uint64_t hi, uint64_t lo, int64_t time_us) except? 0
     cdef int credit_asker(self, const FlowEnd* flow, uint64_t client) except -1
     cpdef object text(self, uint64_t key)
+
+
+cdef inline View flow_names_of(object array) except *:
+    return view_of(array, sizeof(FlowName), False)
+
+cdef inline FlowName* flow_name_at(View names, Py_ssize_t place) except NULL:
+    return <FlowName*>record_at(names, place, sizeof(FlowName))

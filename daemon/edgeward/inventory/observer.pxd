@@ -55,6 +55,7 @@ cdef bint is_dhcp(Packet* packet) noexcept
 cdef bint is_request(Packet* packet) noexcept
 cdef bint share_prefix(End* one, End* other, int ipv4_bits) noexcept
 cdef int claim_in(Packet* packet) noexcept
+@cython.locals(proves=bint, opens_or_closes=int)
 cdef int exchange_in(Packet* packet, Candidate* candidate, End* end, End* peer) noexcept
 
 
@@ -69,7 +70,9 @@ cdef class Observer:
 
     @cython.locals(i=Py_ssize_t)
     cpdef int observe(self, packets, Py_ssize_t start, Py_ssize_t stop) except -1
-    @cython.locals(i=int64_t, at=int64_t, count=int64_t, k=int64_t, side=int64_t)
+    @cython.locals(inbound=int64_t, sent_us=int64_t)
+    cdef inline bint count_routine(self, Packet* packet) noexcept
+    @cython.locals(i=int64_t, at=int64_t, k=int64_t, side=int64_t)
     cpdef int count_undecoded(self, data, frames, packets) except -1
     cpdef tuple collect(self, uint64_t mac, uint64_t hi, uint64_t lo)
     cpdef tuple recall(self, uint64_t mac, uint64_t hi, uint64_t lo)
@@ -79,13 +82,13 @@ cdef class Observer:
     cdef int count_by_mac(self, End* end, int64_t size, int64_t time_us) except -1
     cdef Candidate* candidate(self, uint64_t key, int64_t time_us) except NULL
     @cython.locals(claim=int, remote=bint, routed=bint, known=bint)
-    cdef inline int visit(self, Packet* packet, End* end, End* peer) except -1
+    cdef int visit(self, Packet* packet, End* end, End* peer) except -1
     @cython.locals(counted=bint)
     cdef int examine(self, Packet* packet, End* end, End* peer, int claim, bint remote) except -1
     @cython.locals(evidence=int)
     cdef int weigh(
         self, Packet* packet, End* end, End* peer, Binding* station, int claim, bint counted
     ) except -1
-    @cython.locals(exchanged=bint, outside=bint)
+    @cython.locals(exchanged=bint, outside=bint, owned=bint)
     cdef bint looks_local(self, int evidence, End* end, End* peer, Binding* station) noexcept
     cdef int note_router(self, Packet* packet, End* end, End* peer, Binding* station) except -1

@@ -48,14 +48,15 @@ from cython.cimports.edgeward.net.records import (
     TCP,
     UDP,
     WHOLE,
-    Frame,
     Packet,
 )
 from cython.cimports.edgeward.net.scope import is_local
+from cython.cimports.edgeward.net.views import frame_at, frames_of, packet_at, packets_of
 from cython.cimports.libc.string import memset
 
-PACKET_BYTES = cython.declare(cython.longlong, cython.sizeof(Packet))
-FRAME_BYTES = cython.declare(cython.longlong, cython.sizeof(Frame))
+BROADCAST = cython.declare(cython.ulonglong, 0xFFFFFFFFFFFF)
+LINK_GROUPS = cython.declare(cython.ulonglong, 0xFFFFE0000000)  # 224.0.0.0/24
+SSDP_GROUP = cython.declare(cython.ulonglong, 0xFFFFEFFFFFFA)
 # The same layout as `Candidate` in observer.pxd; Cython checks that when it takes an array.
 CANDIDATE = np.dtype(
     [
@@ -147,9 +148,9 @@ def claim_in(packet: Packet) -> Any:
         return CLAIMED if packet.icmp_type == 136 else CLAIMED | ASKED
     if packet.src_hi:
         return CLAIMED if packet.src_hi >> 54 == 0x3FA or packet.dst_hi >> 48 == 0xFF02 else 0
-    if packet.dst_mac == 0xFFFFFFFFFFFF or packet.dst_lo >> 8 == 0xFFFFE00000:
+    if packet.dst_mac == BROADCAST or packet.dst_lo >> 8 == LINK_GROUPS >> 8:
         return 0 if is_routed(packet) else CLAIMED
-    return CLAIMED if packet.dst_lo == 0xFFFFEFFFFFFA and not is_routed(packet) else 0  # SSDP
+    return CLAIMED if packet.dst_lo == SSDP_GROUP and not is_routed(packet) else 0
 
 
 def exchange_in(packet: Packet, candidate: Candidate, end: End, peer: End) -> Any:
@@ -199,12 +200,14 @@ class Observer:
 
     def observe(self, packets: Any, start: int, stop: int) -> int:
         """Takes `packets[start:stop]`."""
-        rows = memory_of(packets)
+        rows = packets_of(packets)
         source = cython.declare(End)
         target = cython.declare(End)
         source.sends, target.sends = True, False
-        for i in range(max(start, 0), min(stop, rows.size // PACKET_BYTES)):
-            packet = cython.cast(cython.pointer(Packet), rows.start) + i
+        for i in range(max(start, 0), min(stop, rows.count)):
+            packet = packet_at(rows, i)
+            if self.count_routine(packet):
+                continue
             self.locate(cython.address(source), packet.src_mac, packet.src_hi, packet.src_lo)
             self.locate(cython.address(target), packet.dst_mac, packet.dst_hi, packet.dst_lo)
             if self.visit(packet, cython.address(source), cython.address(target)):
@@ -214,17 +217,51 @@ class Observer:
                 self.visit(packet, cython.address(target), cython.address(source))
         return 0
 
+    def count_routine(self, packet: Packet) -> Any:
+        """Counts a packet between a settled device and the internet, which is all that most need.
+
+        Its direction cannot be predicted, so nothing here branches on it.
+        """
+        near, far = cython.declare(End), cython.declare(End)
+        inbound = packet.src_mac == self.bindings.uplink
+        addresses, macs = cython.address(packet.src_hi), cython.address(packet.src_mac)
+        near.mac, near.hi, near.lo = (
+            macs[inbound],
+            addresses[2 * inbound],
+            addresses[2 * inbound + 1],
+        )
+        far.mac, far.hi, far.lo = (
+            macs[1 - inbound],
+            addresses[2 - 2 * inbound],
+            addresses[3 - 2 * inbound],
+        )
+        if not far.mac or far.mac != self.bindings.uplink or packet.protocol not in (TCP, UDP):
+            return False
+        binding = binding_of(self.bindings, key_of(self.bindings, near.mac, near.hi, near.lo))
+        if not binding or ~binding.flags & (SETTLED | LINKED | USES_ROUTER):
+            return False
+        if is_local(far.hi, far.lo) or is_unspecified(cython.address(far)):
+            return False
+        if is_group(cython.address(far)) or is_group(cython.address(near)):
+            return False
+        if binding_of(self.bindings, key_of(self.bindings, far.mac, far.hi, far.lo)):
+            return False
+        binding.packets += 1
+        binding.received += packet.length * inbound
+        binding.sent += packet.length * (1 - inbound)
+        sent_us = packet.time_us - self.offset_us
+        binding.last_us += (sent_us - binding.last_us) * (1 - inbound)
+        return True
+
     def count_undecoded(self, data: Any, frames: Any, packets: Any) -> int:
         """Counts the Ethernet frames that gave no packet, such as EAPOL and LLDP."""
         end = cython.declare(End)
-        raw, frame_rows, packet_rows = memory_of(data), memory_of(frames), memory_of(packets)
-        decoded = cython.cast(cython.pointer(Packet), packet_rows.start)
-        at, count = 0, packet_rows.size // PACKET_BYTES
-        for i in range(frame_rows.size // FRAME_BYTES):
-            frame = cython.cast(cython.pointer(Frame), frame_rows.start) + i
-            while at < count and decoded[at].frame < i:
+        raw, rows, decoded, at = memory_of(data), frames_of(frames), packets_of(packets), 0
+        for i in range(rows.count):
+            frame = frame_at(rows, i)
+            while at < decoded.count and packet_at(decoded, at).frame < i:
                 at += 1
-            if (at < count and decoded[at].frame == i) or frame.link_type != 1:
+            if (at < decoded.count and packet_at(decoded, at).frame == i) or frame.link_type != 1:
                 continue
             # Otherwise it was dropped as a copy, or as the carrier of a mirrored packet.
             ether_type = u16(raw, frame.offset + 12) if frame.captured >= 14 else 0x0800

@@ -43,6 +43,7 @@ PACKET = np.dtype(
         ("hops", np.uint8),  # time to live
         ("tunnel", np.uint8),  # 0, or what carried it; then its sender chose every field freely
         ("cut", np.uint8),  # a short snap length cut off the words that give `hint`
+        ("lead", np.uint8),  # the first byte of a TCP payload
     ],
     align=True,
 )

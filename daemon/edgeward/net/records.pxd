@@ -81,7 +81,7 @@ cdef struct Packet:
     uint16_t src_port, dst_port, window, segment_size, headers_end
     uint8_t protocol, flags, header, kind, hint, icmp_type, icmp_code, quoted_protocol
     uint16_t ident, interface, checksum
-    uint8_t hops, tunnel, cut
+    uint8_t hops, tunnel, cut, lead
 
 cdef struct Key:
     uint64_t src_hi, src_lo, dst_hi, dst_lo
@@ -132,15 +132,15 @@ cdef struct Totals:  # whole packets as captured, forward and backward; detectio
     uint64_t dst_mac
     int64_t last_us
 
-cdef struct Flow:  # six cache lines; a timer reads only the first two, unless it has grown
+cdef struct Flow:  # six cache lines
     Key key  # source first
-    uint32_t hash, before, after
-    uint8_t queue, turned, continued, ip_protocol
+    uint8_t stage, turned, continued, ip_protocol
     uint16_t interface
     float weight  # flows that this one stands for; 0 if it is counted but not scored
     uint64_t serial, src_mac
     int64_t connection_start_us
     Stats stats
+    uint8_t padding[8]
 
 cdef struct RowMeta:
     int64_t time_us, start_us

@@ -21,5 +21,5 @@ cdef Py_ssize_t label_before(const uint8_t* text, Py_ssize_t start) noexcept
 cdef class Suffixes:
     cdef KeyTable dynamic, cheap
 
-    @cython.locals(top=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t)
+    @cython.locals(top=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t, generic=bint)
     cdef int read(self, uint64_t seed, const uint8_t* text, Py_ssize_t size, PartyName* out) except -1

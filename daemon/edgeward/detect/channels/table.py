@@ -61,9 +61,16 @@ from cython.cimports.edgeward.detect.initiators import (
     seems_turned,
     turn,
 )
-from cython.cimports.edgeward.inventory.flow_names import DEPTH, HELLO, RESOLVERS
+from cython.cimports.edgeward.inventory.flow_names import (
+    DEPTH,
+    HELLO,
+    RESOLVERS,
+    flow_name_at,
+    flow_names_of,
+)
 from cython.cimports.edgeward.net.key_table import KeyTable
 from cython.cimports.edgeward.net.records import POST, REQUEST, TALKED, TCP, TLS, UDP, FlowEnd, mix
+from cython.cimports.edgeward.net.views import flow_at, flows_of
 from cython.cimports.libc.string import memset
 
 from edgeward.detect.channels.rows import CHANNEL, PROFILE
@@ -102,26 +109,26 @@ class ChannelTable:
     def address(self, hi: int, lo: int) -> Any:
         return mix(mix(self.seed, hi), lo)
 
-    def add(self, flows: Any, names: Any, start: int) -> int:
+    def add(self, flows: Any, names: Any, start: int) -> Any:
         """Returns the place at which to go on, once `due_count` of `due_array` are read.
 
         It also stops when its time has passed `pause_us`, until the caller moves that on.
         """
         self.due_count = 0
-        for i in range(start, len(flows)):
+        ends, named = flows_of(flows), flow_names_of(names)
+        for i in range(start, ends.count):
             if self.due_count == DUE or self.now_us > self.pause_us:
                 return i
-            if not (names[i].src_device or names[i].dst_device) or flows[i].protocol not in (
-                TCP,
-                UDP,
-            ):
+            naming = flow_name_at(named, i)
+            device, other = naming.src_device, naming.dst_device
+            if not (device or other) or flow_at(ends, i).protocol not in (TCP, UDP):
                 continue
-            flow, device, other = flows[i], names[i].src_device, names[i].dst_device
-            name = 0 if names[i].of_source else names[i].key
+            flow = flow_at(ends, i)[0]
+            name = 0 if naming.of_source else naming.key
             if seems_turned(cython.address(flow), other != 0):
                 turn(cython.address(flow))
                 device, other = other, device
-                name = names[i].key if names[i].of_source else 0
+                name = naming.key if naming.of_source else 0
             if not device:
                 continue
             if self.resuming:  # the clock may be behind, as on a Pi that has just booted
@@ -131,10 +138,10 @@ class ChannelTable:
             if is_to_group(cython.address(flow)) or is_upkeep(cython.address(flow)):
                 continue
             if flow.protocol == TCP or not (other or is_on_link(cython.address(flow))):
-                claimed = names[i].source == HELLO
+                claimed = naming.source == HELLO
                 slot = self.slot_of(cython.address(flow), profile, name, claimed, other)
                 self.follow(slot, cython.address(flow), profile)
-        return len(flows)
+        return ends.count
 
     def profile(self, device: int, time_us: int) -> Any:
         """Counts the time that the device is watched for. A longer absence counts as two hours."""
