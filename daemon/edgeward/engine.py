@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 # Packets this recent may still be in a block that the kernel has not handed over.
 IN_FLIGHT_US = 350_000
-MAX_TIMEOUT_S = 5.0
+MIN_TIMEOUT_S, MAX_TIMEOUT_S = 0.05, 5.0
 REVIEW_EVERY_US = 250_000
 NAMES_CUT_FOR_US = 3_600_000_000  # after the last frame that a short snap length cut
 ESTABLISHED_US = 60_000_000
@@ -109,7 +109,7 @@ class Engine:
         )
         self._pressure = TablePressure(self._evictions)
         self._metering: tuple[bool, str, int] | None = None
-        self._reviewed_us = self._offset_us = 0
+        self._reviewed_us = self._ticked_us = self._offset_us = 0
         self.reconfigure(scorer, settings)
 
     @staticmethod
@@ -266,6 +266,7 @@ class Engine:
 
     def tick(self, now_us: int) -> list[Event]:
         """Lets timers run on a silent link. On a busy one, the packets keep the time."""
+        self._ticked_us = now_us
         if self._fed:
             self._fed = False
             return []
@@ -279,9 +280,11 @@ class Engine:
     @property
     def timeout_s(self) -> float:
         """How long the caller may sleep before the next `tick`."""
-        wait_s = (min(self._meter.due_us, self._meter.held_us) - self._clock.now_us) / 1e6
-        busy = self._tracker.active or self._fed
-        return min(max(wait_s, 0.05), 0.5 if busy else MAX_TIMEOUT_S)
+        if self._meter.held_us <= self._meter.now_us:
+            return MIN_TIMEOUT_S
+        # While blocks keep coming, their packets run the timers before this time is up.
+        wait_s = (self._meter.due_us + IN_FLIGHT_US - self._ticked_us - self._offset_us) / 1e6
+        return min(max(wait_s, MIN_TIMEOUT_S), 0.5 if self._tracker.active else MAX_TIMEOUT_S)
 
     def finish(self) -> list[Event]:
         """Scores what is left, and ends every incident."""

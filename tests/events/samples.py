@@ -1,8 +1,9 @@
 """Events for tests."""
 
 import time
-from dataclasses import replace
 from ipaddress import ip_address
+
+from msgspec.structs import replace
 
 from edgeward.events.alert import Alert, Notice
 from edgeward.events.entries import Entry, IncidentRecord

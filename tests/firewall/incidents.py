@@ -1,7 +1,8 @@
 """Hand-built incidents and model cards."""
 
 import itertools
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from edgeward.events.alert import Alert
 from edgeward.events.classes import describe

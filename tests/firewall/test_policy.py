@@ -1,10 +1,10 @@
-from dataclasses import replace
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from tests.firewall.incidents import (
     UDP,
     channel,

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgeward.inventory.catalogue import PRODUCTS, DeviceKind
 from edgeward.inventory.clues import MAX_CLUES, Clue, add_clue, decode_clues, encode_clues
 from edgeward.inventory.identify import STACKS
-from edgeward.inventory.products import WEIGHTS, DeviceKind, listed, products
+from edgeward.inventory.products import WEIGHTS, listed
 from edgeward.inventory.vendors import tidy, vendor_of
 from edgeward.inventory.weighing import weigh
 
@@ -104,7 +105,7 @@ def test_vendors_are_tidied(registered, shown):
 
 
 def test_the_knowledge_is_well_formed():
-    for product in products().values():
+    for product in PRODUCTS.values():
         assert set(product.also.split()) <= set(DeviceKind.__args__)
         for by, _ in WEIGHTS.values():
             assert not getattr(product, by) or not re.search(getattr(product, by), "")

@@ -1,11 +1,11 @@
 """Queries and changes of devices, and look-ups by name. None needs a daemon."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from edgeward.api import calls
 from edgeward.api.client import NotRunning, ask

@@ -10,6 +10,7 @@ from cython.cimports.edgeward.capture.index import swapped
 from cython.cimports.edgeward.net.records import CACHE_LINE, Frame, big32, prefetch
 from numpy.typing import NDArray
 
+from edgeward.base.memory import table_memory
 from edgeward.capture.batch import FRAME
 
 MAX_RECORD = cython.declare(cython.long, 1 << 24)
@@ -24,12 +25,12 @@ class Indexer:
     """A finder of frames. Each walk returns where the first record that is not whole begins."""
 
     def __init__(self) -> None:
-        self.frames = np.zeros(MAX_FRAMES, FRAME)
+        self.frames = table_memory(MAX_FRAMES, FRAME)
         self.out: Any = self.frames
         self.count = 0
         self.big_endian = False
         self.last_us = 0
-        self.interfaces = np.zeros((MAX_INTERFACES, 4), np.int64)
+        self.interfaces = table_memory((MAX_INTERFACES, 4), np.int64)
         self.interface_count = 0
 
     def take(self) -> NDArray[np.void]:

@@ -55,6 +55,7 @@ class LiveCapture:
                 )
             compile_expression(settings.filter, ETHERNET)  # a mistake in it is refused now
         self.packets = 0
+        self.woken = False  # in the last `read`, by its `wake_fd`
         # Other threads read this, so it is replaced whenever its keys change.
         self.packets_by_interface = dict.fromkeys(self.names, 0)
         self.missing: list[str] = []
@@ -131,7 +132,9 @@ class LiveCapture:
         if wake_fd is not None:
             waiting.register(wake_fd, select.POLLIN)
         wait_s = min(timeout_s, RECHECK_S) if self.missing else timeout_s
-        if any(events & select.POLLERR for _, events in waiting.poll(1000 * max(wait_s, 0))):
+        ready = dict(waiting.poll(1000 * max(wait_s, 0)))
+        self.woken = wake_fd in ready
+        if ready.get(self._tap.fileno(), 0) & select.POLLERR:
             # The interface went down. Until the error is read, poll would return at once.
             self._tap.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
             self._follow_interfaces()

@@ -53,8 +53,6 @@ def command(
 
     # First of all, as a reload that arrives while the libraries load would kill us.
     loop_queue = LoopQueue()
-    # The tables fill thinly, and in huge pages one scan would make most of them resident.
-    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
     with loading():
         from msgspec.structs import replace

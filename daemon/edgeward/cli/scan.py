@@ -87,7 +87,7 @@ def command(
     engine = Engine(scorer, config.detection, clock.enter, hold_us)
     engine.watch_for(lists)
     engine.record_traffic(bool(page or store) and config.traffic.enabled)
-    buckets = Buckets()
+    buckets, finished = Buckets(), False
     incidents: dict[int, tuple[Alert, Span]] = {}
     notices: list[str] = []
 
@@ -136,9 +136,11 @@ def command(
                 take(engine.finish())
                 if page or store:
                     end_stretch()
-                engine.restart()
-                buckets = Buckets()
+                finished = True
             else:
+                if finished:
+                    engine.restart()
+                    buckets, finished = Buckets(), False
                 events = engine.feed(batch)
                 if store:
                     file = sequence.span_at(sys.maxsize)

@@ -20,6 +20,8 @@ from cython.cimports.edgeward.decode.dedup import (
 )
 from cython.cimports.edgeward.net.records import ARP, Packet, mix
 
+from edgeward.base.memory import table_memory
+
 
 class Deduplicator:
     """Packets are matched on fields that routing and NAT leave alone.
@@ -31,8 +33,8 @@ class Deduplicator:
     """
 
     def __init__(self) -> None:
-        self.recent = np.zeros((1 << 14, FIELDS), np.int64)
-        self.shadows = np.zeros((1 << 14, 2), np.int64)  # mark and time, of the latest match
+        self.recent = table_memory((1 << 14, FIELDS), np.int64)
+        self.shadows = table_memory((1 << 14, 2), np.int64)  # mark and time, of the latest match
         self.seed = int.from_bytes(os.urandom(8))
         self.passed = 0
         self.only_interface = -1

@@ -53,6 +53,7 @@ from cython.cimports.libc.string import memset
 from numpy.typing import NDArray
 
 from edgeward.base.format import counted
+from edgeward.base.memory import table_memory
 from edgeward.capture.batch import Batch
 from edgeward.net.packets import PACKET, TUNNEL_NAMES, address_text
 
@@ -80,7 +81,9 @@ class Decoder:
         self.unread = 0  # TCP packets whose first words were cut off
         self.packets = np.empty(0, PACKET)
         self.outcomes = np.zeros(CARRIED + 1, np.int64)
-        self.fragments = np.zeros((4096, WAYS, 2), np.uint64)  # tag; bytes owed, protocol, ports
+        self.fragments = table_memory(
+            (4096, WAYS, 2), np.uint64
+        )  # tag; bytes owed, protocol, ports
         self.halves = np.zeros((1024, 3), np.uint64)  # tag; 8 bytes of a TCP header; their end
         self.waiting = 0  # halves that gave no packet, and whose other half has not come
         self.seed = int.from_bytes(os.urandom(8))
@@ -93,7 +96,7 @@ class Decoder:
         """
         needed = len(batch.frames) * (1 + NESTING * self.open_tunnels)
         if len(self.packets) < needed:
-            self.packets = np.empty(needed + len(batch.frames), PACKET)
+            self.packets = table_memory(2 * needed, PACKET)
             self.out: Any = self.packets
         self.data: Any = batch.data
         return self.packets[: self.run(frames_of(batch.frames))]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import mmap
 from typing import Any
 
 import cython
-import numpy as np
 from cython.cimports.edgeward.decode.name_writer import (
     KEPT_RECORDS,
     MAX_PACKET_RECORDS,
@@ -21,8 +19,8 @@ from cython.cimports.edgeward.decode.name_writer import (
 from cython.cimports.edgeward.decode.spans import Span, lower, part, span, trimmed, u8, u32, u64
 from cython.cimports.edgeward.net.records import Packet
 from cython.cimports.libc.string import memset
-from numpy.typing import NDArray
 
+from edgeward.base.memory import table_memory
 from edgeward.decode.names import NAME, Names
 
 DROP_REASONS = (
@@ -37,15 +35,10 @@ DROP_REASONS = (
 MAPPED = cython.declare(cython.longlong, 0xFFFF00000000)
 
 
-def reserve(size: int) -> NDArray[np.uint8]:
-    """Memory that counts only once it is used; numpy's own would come in huge pages."""
-    return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
-
-
 class NameWriter:
     def __init__(self) -> None:
-        self.record_array = reserve(MAX_RECORDS * NAME.itemsize).view(NAME)
-        self.text_array = reserve(TEXT_BYTES)
+        self.record_array = table_memory(MAX_RECORDS, NAME)
+        self.text_array = table_memory(TEXT_BYTES)
         checked = cython.declare(Name[::1], self.record_array)
         self.records: Any = cython.address(checked[0])
         text = cython.declare(cython.uchar[::1], self.text_array)

@@ -19,7 +19,7 @@ from cython.cimports.edgeward.decode.streams import (
 )
 from cython.cimports.libc.string import memcpy, memmove
 
-from edgeward.decode.name_writer import reserve
+from edgeward.base.memory import table_memory
 
 
 class Streams:
@@ -30,7 +30,7 @@ class Streams:
         self.streams: Any
         self.out = out
         self.crowds: Any  # the streams in each set
-        self.memory = reserve(STREAMS * STREAM_BYTES)
+        self.memory = table_memory(STREAMS * STREAM_BYTES)
         memory = cython.declare(cython.uchar[::1], self.memory)
         for slot in range(STREAMS):
             self.streams[slot].slot = slot

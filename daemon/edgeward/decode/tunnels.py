@@ -29,6 +29,8 @@ from cython.cimports.edgeward.net.records import (
 )
 from cython.cimports.edgeward.net.scope import is_local
 
+from edgeward.base.memory import table_memory
+
 
 def read_tunnel(data: Any, outer: Packet, end: int, contents: Contents) -> Any:
     at = contents.at
@@ -95,8 +97,8 @@ class Conversations:
     """
 
     def __init__(self) -> None:
-        self.heard = np.zeros(1 << 14, np.uint64)  # who sent to whom
-        self.proven = np.zeros(1 << 16, np.uint64)  # apart, so that a flood does not flush it
+        self.heard = table_memory(1 << 14, np.uint64)  # who sent to whom
+        self.proven = table_memory(1 << 16, np.uint64)  # apart, so that a flood does not flush it
         self.seed = int.from_bytes(os.urandom(8))
 
     def explain(self, outer: Packet, inner: Packet) -> bool:

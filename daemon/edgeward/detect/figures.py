@@ -1,9 +1,9 @@
 """The figures and the reason of an incident made of flows, from a census of all of them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edgeward.detect.census import Census

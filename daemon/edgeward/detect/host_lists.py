@@ -18,7 +18,7 @@ from cython.cimports.edgeward.detect.host_lists import (
 from cython.cimports.edgeward.net.keys import key_of
 from cython.cimports.edgeward.net.records import mix
 
-from edgeward.decode.name_writer import reserve
+from edgeward.base.memory import table_memory
 
 
 class HostLists:
@@ -28,9 +28,9 @@ class HostLists:
     """
 
     def __init__(self) -> None:
-        self.entries: Any = reserve(8 * MAX_ENTRIES).view(np.uint64)
+        self.entries: Any = table_memory(8 * MAX_ENTRIES).view(np.uint64)
         # For each /16 of IPv4, a bit for each prefix length from 1 to 32 that is listed in it.
-        self.lengths4: Any = reserve(4 << 16).view(np.uint32)
+        self.lengths4: Any = table_memory(4 << 16).view(np.uint32)
         self.lengths6: Any
         self.seed = int.from_bytes(os.urandom(8))
         self.count = self.matched = 0

@@ -21,6 +21,8 @@ from cython.cimports.edgeward.net.records import FlowEnd, mix
 from cython.cimports.edgeward.net.views import flow_at, flows_of
 from cython.cimports.libc.string import memset
 
+from edgeward.base.memory import table_memory
+
 MINUTE_US = cython.declare(cython.longlong, 60_000_000)
 HOUR_US = cython.declare(cython.longlong, 60 * MINUTE_US)
 # The same layout as `Hour` in hours.pxd; Cython checks that when it takes an array.
@@ -55,7 +57,7 @@ class Hours:
 
     def __init__(self) -> None:
         self.keys = KeyTable(DEVICES)
-        self.hours: Any = np.zeros(DEVICES, HOUR)
+        self.hours: Any = table_memory(DEVICES, HOUR)
         self.closed_array = np.zeros(CLOSED_HOURS, HOUR)
         self.closed: Any = self.closed_array
         self.closed_count = 0

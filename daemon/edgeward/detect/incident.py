@@ -1,7 +1,9 @@
 """An open incident, and the sightings that it is made of."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from edgeward.base.format import counted
 from edgeward.detect.detector import Detector, Sighting

@@ -53,6 +53,7 @@ from cython.cimports.edgeward.net.records import SECOND, mix
 from cython.cimports.libc.string import memset
 from numpy.typing import NDArray
 
+from edgeward.base.memory import table_memory
 from edgeward.decode.logins import LOGIN
 from edgeward.detect.login_tally import TALLY
 
@@ -63,7 +64,7 @@ class LoginTable:
     """Logins without a handshake are counted apart and give way first, as anyone can forge them."""
 
     def __init__(self) -> None:
-        self.rows = np.zeros(TALLIES, TALLY)
+        self.rows = table_memory(TALLIES, TALLY)
         self.tallies: Any = self.rows
         self.table = KeyTable(TALLIES)
         self.seed = int.from_bytes(os.urandom(8))

@@ -1,7 +1,8 @@
 """The base of detectors whose incidents are between a device and its remote parties."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from edgeward.base.bounded import BoundedDict
 from edgeward.detect.detector import Detector, Findings, Shared, Sighting

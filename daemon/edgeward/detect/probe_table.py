@@ -46,6 +46,7 @@ from cython.cimports.edgeward.net.records import (
 from cython.cimports.edgeward.net.scope import is_local
 from numpy.typing import NDArray
 
+from edgeward.base.memory import table_memory
 from edgeward.detect.probe_tally import PROBES
 from edgeward.flows.rows import FLOW_END
 
@@ -62,7 +63,7 @@ class ProbeTable:
         self.served: Any  # which clients have had an answer from which services inside
         self.admitted: Any  # the targets for which tallies were last begun
         self.admitted_us: Any
-        self.rows = np.zeros(SOURCES + PREFIXES, PROBES)
+        self.rows = table_memory(SOURCES + PREFIXES, PROBES)
         self.tallies: Any = self.rows
         # Apart, as a prefix's score can be built up in a moment.
         self.sources, self.prefixes = KeyTable(SOURCES), KeyTable(PREFIXES)

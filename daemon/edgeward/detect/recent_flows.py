@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeward.base.memory import table_memory
 from edgeward.flows.rows import FLOW_END
 
 KEPT = 8192
@@ -24,7 +25,7 @@ class RecentFlows:
     """A ring of FLOW_END records, in no order."""
 
     def __init__(self) -> None:
-        self._ring = np.zeros(KEPT, OPAQUE)
+        self._ring = table_memory(KEPT, OPAQUE)
         self._written = 0
         self.ending = NO_FLOWS  # no longer open, and not yet added
 

@@ -47,7 +47,7 @@ class ScoredRows:
     def __init__(self, rows: Rows, scores: Scores, columns: Columns) -> None:
         self.meta, self._features, self._columns = rows.subjects, rows.features, columns
         self.ended = rows.ended  # what `Detector.on_flows` will be given next
-        self.probabilities, self.reconstruction_error = scores
+        self.probabilities = scores.probabilities
         self._least_benign = self.probabilities[:, 0].min()
 
     def any_above(self, probability: float) -> bool:
@@ -60,7 +60,8 @@ class ScoredRows:
         return np.zeros(len(self.meta)) if place is None else self._features[:, place]
 
     def table(self, positions: NDArray[np.intp], names: Sequence[str]) -> NDArray[np.float64]:
-        return self._features[positions][:, [self._columns.places[name] for name in names]]
+        places = np.array([self._columns.places[name] for name in names], np.intp)
+        return self._features[positions[:, None], places]
 
     @cached_property
     def verdicts(self) -> Verdicts:

@@ -1,7 +1,8 @@
 """Storms: more incidents of one class, from unproved sources, than anyone could look into."""
 
 from bisect import bisect
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from edgeward.base.format import counted, duration_text
 from edgeward.detect.detector import Sighting

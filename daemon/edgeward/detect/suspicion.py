@@ -33,8 +33,8 @@ class Suspects(NamedTuple):
     confidence: NDArray[np.float32]
     context: NDArray[np.float64]
 
-    def take(self, which: Any) -> "Suspects":
-        return Suspects(*(column[which] for column in self))
+    def take(self, places: NDArray[np.intp]) -> "Suspects":
+        return Suspects(*[column.take(places, axis=0) for column in self])
 
     def evidence(self) -> NDArray[np.float32]:
         odds = self.confidence / np.maximum(1 - self.confidence, 1e-6)

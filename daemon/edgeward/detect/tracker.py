@@ -3,8 +3,10 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
+
+from msgspec.structs import replace
 
 from edgeward.detect.detector import Detector, Shared, Sighting
 from edgeward.detect.incident import UPDATES_EVERY_US, Incident, PartKey, tunnel_remark

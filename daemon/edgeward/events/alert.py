@@ -1,7 +1,9 @@
 """What detection hands to the rest of the program."""
 
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from edgeward.events.attack_class import AttackClass
 from edgeward.events.classes import describe
@@ -14,8 +16,7 @@ MAX_LISTED = 64
 MIN_REFUSALS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Party:
+class Party(Struct, frozen=True):
     """A device of the inventory, as it was called when the event was made."""
 
     id: int
@@ -23,8 +24,7 @@ class Party:
     mac: str | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Alert:
+class Alert(Struct, frozen=True, kw_only=True):
     """An incident as it stood at `time_us`. Times are microseconds since the epoch."""
 
     # The tracker sets these two. The id is below 2**51, so that JavaScript reads it exactly.
@@ -104,8 +104,7 @@ class Alert:
         )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Notice:
+class Notice(Struct, frozen=True, kw_only=True):
     """Worth knowing, but no attack."""
 
     kind: str  # such as "new_device" or "no_packets"

@@ -3,10 +3,11 @@
 import base64
 import hashlib
 import struct
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from typing import Any
+
+from msgspec.structs import asdict
 
 from edgeward.events.alert import Alert, Event, Party
 from edgeward.net.packets import ICMP, ICMPV6, SCTP, TCP, UDP

@@ -1,8 +1,9 @@
 """The figures of an incident made of flows, and the phrases that its reason is built from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from socket import IPPROTO_ICMP, IPPROTO_ICMPV6, IPPROTO_TCP, IPPROTO_UDP
+
+from msgspec import Struct
 
 from edgeward.base.format import counted
 
@@ -16,8 +17,7 @@ PROTOCOL_NAMES: dict[int, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Facts:
+class Facts(Struct, frozen=True, kw_only=True):
     """An incident's figures, counted from all of its flows."""
 
     attack_class: str

@@ -98,7 +98,9 @@ def set_of(scope: int, key: int) -> Any:
 
 class Context:
     def __init__(self) -> None:
-        self.memory = table_memory((1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally))
+        self.memory = table_memory(
+            (1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally), huge_pages=True
+        )
         self.sets = table_memory(SCOPES * SETS * cython.sizeof(Ways))
         seconds = np.arange(FADE_TICKS + 1)[:, None] * ((1 << TICK_BITS) / 1e6)
         # Flushed to 0 before they become denormal, which is slow.

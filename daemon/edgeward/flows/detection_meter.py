@@ -13,6 +13,7 @@ from cython.cimports.edgeward.flows.meter import detail_of
 from cython.cimports.edgeward.flows.table import DORMANT, flow_in
 from cython.cimports.edgeward.net.records import ACK, TCP, Flow, FlowEnd, Packet, Totals
 
+from edgeward.base.memory import table_memory
 from edgeward.flows.meter import Meter
 from edgeward.flows.rows import FLOW_END, Rows
 
@@ -27,7 +28,7 @@ class DetectionMeter(Meter):
         self, dialect: str, features: Sequence[str], capacity: int, ages_us: Sequence[int] = ()
     ) -> None:
         Meter.__init__(self, dialect, features, capacity, True, cython.sizeof(Totals), ages_us)
-        self.records = np.zeros(ENDS + 4, FLOW_END)
+        self.records = table_memory(ENDS + 4, FLOW_END)
         self.ends: Any = self.records
         self.ended = 0
 

@@ -39,12 +39,14 @@ class FlowTable:
         self.hot_bytes = hot_bytes
         self.capacity = capacity
         self.slot_bytes = slot_bytes
-        self.memory = table_memory((capacity + 1) * slot_bytes)
+        self.memory = table_memory((capacity + 1) * slot_bytes, huge_pages=True)
         self.protected = np.zeros(capacity + 1, np.uint8)
         self.stirred = np.zeros(capacity + 1, np.uint8)  # its next timer has something to do
-        self.links: Any = np.zeros(capacity + 1, LINK)
+        self.links: Any = table_memory(capacity + 1, LINK)
         self.links[0].start_us = 1 << 62  # an empty queue is never due
-        self.index = np.zeros(1 << (2 * capacity - 1).bit_length(), np.uint64)  # hash << 32 | slot
+        self.index = table_memory(
+            1 << (2 * capacity - 1).bit_length(), np.uint64
+        )  # hash << 32 | slot
         self.mask = len(self.index) - 1
         self.heads = np.zeros(FREE + 1, np.uint32)
         self.tails = np.zeros(FREE + 1, np.uint32)

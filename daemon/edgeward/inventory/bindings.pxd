@@ -9,6 +9,7 @@ cpdef enum:  # Binding.flags
     USES_ROUTER = 4  # these three are of a MAC's own binding; a pair has a copy of the first
     FORWARDS = 8
     UPLINK = 16  # it forwards to the internet
+    CURRENT = 32  # of a pair: its device has the address now
 
 
 cdef struct Binding:

@@ -50,6 +50,8 @@ from cython.cimports.edgeward.inventory.clue_filter import (
 from cython.cimports.edgeward.net.key_table import KeyTable
 from cython.cimports.edgeward.net.records import ACK, RST, SYN, TCP, UDP, WHOLE, Packet, mix
 
+from edgeward.base.memory import table_memory
+
 PACKET_BYTES = cython.declare(cython.longlong, cython.sizeof(Packet))
 NAME_BYTES = cython.declare(cython.longlong, cython.sizeof(Name))
 SEEN_SLOTS, SENDER_SLOTS = 32768, 8192
@@ -106,9 +108,9 @@ class ClueFilter:
         """`ports` are those that matter, each after SERVES or BROADCASTS."""
         self.bindings = bindings
         self.seen, self.senders = KeyTable(SEEN_SLOTS), KeyTable(SENDER_SLOTS)
-        self.told_us = np.zeros(SEEN_SLOTS, np.int64)
-        self.paid_us = np.zeros(SENDER_SLOTS, np.int64)
-        self.ports: Any = np.zeros(1 << 16, np.uint8)
+        self.told_us = table_memory(SEEN_SLOTS, np.int64)
+        self.paid_us = table_memory(SENDER_SLOTS, np.int64)
+        self.ports: Any = table_memory(1 << 16, np.uint8)
         for sign, port in ports:
             self.ports[cython.cast(cython.int, port)] |= sign
         # Each domain's parents are there too, with place 0, so that a search can end at a miss.

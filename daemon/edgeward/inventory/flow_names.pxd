@@ -20,6 +20,7 @@ cdef enum:
     LOOKUPS = 16384
     DEPTH = 4  # names that one client has lately been given for one address
     RESOLVERS = 4
+    AHEAD = 4  # records or flows whose notes are being fetched
     FORETOLD = 3  # others' connections that a host's look-ups foretell before it is a resolver
 
 cdef enum:  # what a note is about
@@ -36,6 +37,11 @@ cdef struct Note:
     uint64_t value, serial
     int64_t time_us
     uint8_t source
+
+cdef struct Naming:  # a record that gives a name
+    const Name* record
+    Span text
+    uint64_t name, key
 
 cdef struct Lookup:  # newest first
     uint64_t names[<int>DEPTH]
@@ -64,8 +70,14 @@ cdef class FlowNames:
     @cython.locals(i=int64_t, numeric=bint)
     cdef bint is_address(self, Span text) noexcept
     cdef int keep_text(self, uint64_t key, Span text, int64_t rank) except -1
-    @cython.locals(i=int64_t, name=uint64_t, source=uint64_t, target=uint64_t, is_dns=bint)
+    @cython.locals(i=int64_t, count=int64_t, is_dns=bint)
     cpdef int learn(self, records, buffer) except -1
+    @cython.locals(name=uint64_t, now_us=int64_t, message=uint64_t, note='Note*')
+    cdef int take(self, Naming* naming) except -1
+    cdef int expect_note(self, uint64_t key, bint claiming) except -1
+    cdef int expect_flow(self, const FlowEnd* flow) except -1
+    @cython.locals(source=uint64_t, target=uint64_t)
+    cdef uint64_t note_key(self, const Name* record, uint64_t name) noexcept
     @cython.locals(i=Py_ssize_t)
     cdef int take_answer(self, const Name* record, uint64_t name, uint64_t client) except -1
     @cython.locals(i=Py_ssize_t, place=Py_ssize_t)

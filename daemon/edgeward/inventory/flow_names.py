@@ -19,6 +19,7 @@ from cython.cimports.edgeward.decode.name_writer import (
 from cython.cimports.edgeward.decode.spans import Span, u8
 from cython.cimports.edgeward.inventory.bindings import Bindings
 from cython.cimports.edgeward.inventory.flow_names import (
+    AHEAD,
     ANNOUNCED,
     ASKED,
     CONNECTION,
@@ -35,12 +36,17 @@ from cython.cimports.edgeward.inventory.flow_names import (
     TEXTS,
     FlowName,
     Lookup,
+    Naming,
     Note,
+    flow_name_at,
+    flow_names_of,
 )
 from cython.cimports.edgeward.net.key_table import KeyTable
-from cython.cimports.edgeward.net.records import CLOSED, TCP, FlowEnd, mix
+from cython.cimports.edgeward.net.records import CLOSED, TCP, FlowEnd, mix, prefetch
+from cython.cimports.edgeward.net.views import flow_at, flows_of
 from cython.cimports.libc.string import memcpy, memset
 
+from edgeward.base.memory import table_memory
 from edgeward.decode.names import printable
 
 # The same layouts as in flow_names.pxd; Cython checks that when it takes an array.
@@ -61,7 +67,6 @@ NOTE = np.dtype(
 LOOKUP = np.dtype([("names", np.uint64, DEPTH), ("times_us", np.int64, DEPTH)], align=True)
 
 NAME_BYTES = cython.declare(cython.longlong, cython.sizeof(Name))
-FLOW_BYTES = cython.declare(cython.longlong, cython.sizeof(FlowEnd))
 # How far each kind of entry is ranked ahead, so that a flood of questions displaces none in use.
 HELLO_US = cython.declare(cython.longlong, 600_000_000)
 USED_US = cython.declare(cython.longlong, 3_600_000_000)
@@ -81,9 +86,9 @@ class FlowNames:
         self.bindings = bindings
         self.text_keys, self.note_keys = KeyTable(TEXTS), KeyTable(NOTES)
         self.lookup_keys = KeyTable(LOOKUPS)
-        self.texts: Any = np.zeros((TEXTS, 256), np.uint8)  # a length, then the bytes
-        self.notes: Any = np.zeros(NOTES, NOTE)
-        self.lookups: Any = np.zeros(LOOKUPS, LOOKUP)
+        self.texts: Any = table_memory((TEXTS, 256), np.uint8)  # a length, then the bytes
+        self.notes: Any = table_memory(NOTES, NOTE)
+        self.lookups: Any = table_memory(LOOKUPS, LOOKUP)
         self.resolvers = np.zeros(RESOLVERS, np.uint64)
         self.resolver_ranks = np.zeros(RESOLVERS, np.int64)
         self.seed = int.from_bytes(os.urandom(8))
@@ -139,39 +144,48 @@ class FlowNames:
     def learn(self, records: Any, buffer: Any) -> int:
         """Takes name records and their texts."""
         rows, texts = memory_of(records), memory_of(buffer)
+        waiting, count = cython.declare(Naming[4]), 0
         for i in range(rows.size // NAME_BYTES):
             record = cython.cast(cython.pointer(Name), rows.start) + i
-            now_us, text = record.time_us, text_of(record, texts)
+            text = text_of(record, texts)
             if record.kind == RESOLVER:
                 key = self.key(ANNOUNCED, record.address_hi, record.address_lo)
-                self.note(key, now_us + 7 * STALE_US)
+                self.note(key, record.time_us + 7 * STALE_US)
             is_dns = record.via == DNS and record.kind in (QUESTION, ADDRESS)
             if not text.size or not (is_dns or record.kind == SERVER_NAME):
                 continue
             if record.kind == SERVER_NAME and self.is_address(text):
                 continue
-            name = digest(self.seed, text) | 1
-            source = self.endpoint(record.src_hi, record.src_lo, record.src_port, record.protocol)
-            target = self.endpoint(record.dst_hi, record.dst_lo, record.dst_port, record.protocol)
-            if record.kind == SERVER_NAME:
-                note = self.note(self.key(CONNECTION, source, target), now_us + HELLO_US)
-                if note.value != name or note.source != HELLO:
-                    note.value, note.time_us, note.source = name, now_us, HELLO
-                self.keep_text(name, text, now_us + HELLO_US)
-            elif record.kind == QUESTION:
-                key = self.key(ASKED + name + record.transaction, source, target)
-                self.note(key, now_us).serial = 0
-            else:
-                note = self.find_note(self.key(ASKED + name + record.transaction, target, source))
-                message = mix(now_us, record.packet) | 1
-                if not note or (note.serial and note.serial != message):
-                    self.unasked += 1
-                    continue
-                note.serial = message
-                self.keep_text(name, text, now_us)
-                receiver = self.bindings.device_of(record.dst_mac, record.dst_hi, record.dst_lo)
-                self.take_answer(record, name, self.client(receiver, record.dst_hi, record.dst_lo))
+            # Each waits for a few others, while its note is fetched.
+            naming = waiting + count % AHEAD
+            if count >= AHEAD:
+                self.take(naming)
+            naming.record, naming.text, naming.name = record, text, digest(self.seed, text) | 1
+            naming.key = self.note_key(record, naming.name)
+            self.expect_note(naming.key, record.kind != ADDRESS)
+            count += 1
+        for i in range(max(count - AHEAD, 0), count):
+            self.take(waiting + i % AHEAD)
         return 0
+
+    def take(self, naming: Naming) -> int:
+        record, name, now_us = naming.record, naming.name, naming.record.time_us
+        if record.kind == SERVER_NAME:
+            note = self.note(naming.key, now_us + HELLO_US)
+            if note.value != name or note.source != HELLO:
+                note.value, note.time_us, note.source = name, now_us, HELLO
+            return self.keep_text(name, naming.text, now_us + HELLO_US)
+        if record.kind == QUESTION:
+            self.note(naming.key, now_us).serial = 0
+            return 0
+        note, message = self.find_note(naming.key), mix(now_us, record.packet) | 1
+        if not note or (note.serial and note.serial != message):
+            self.unasked += 1
+            return 0
+        note.serial = message
+        self.keep_text(name, naming.text, now_us)
+        receiver = self.bindings.device_of(record.dst_mac, record.dst_hi, record.dst_lo)
+        return self.take_answer(record, name, self.client(receiver, record.dst_hi, record.dst_lo))
 
     def take_answer(self, record: Name, name: int, client: int) -> int:
         now_us = record.time_us
@@ -206,11 +220,12 @@ class FlowNames:
 
     def name(self, flows: Any) -> Any:
         """Takes flow-end records."""
-        rows = memory_of(flows)
-        self.latest = np.zeros(rows.size // FLOW_BYTES, FLOW_NAME)
-        names = cython.cast(cython.pointer(FlowName), memory_of(self.latest).start)
-        for i in range(rows.size // FLOW_BYTES):
-            flow, out = cython.cast(cython.pointer(FlowEnd), rows.start) + i, names + i
+        rows = flows_of(flows)
+        self.latest = np.zeros(rows.count, FLOW_NAME)
+        names = flow_names_of(self.latest)
+        for i in range(rows.count):
+            self.expect_flow(flow_at(rows, min(i + AHEAD, rows.count - 1)))
+            flow, out = flow_at(rows, i), flow_name_at(names, i)
             out.src_device = self.bindings.device_of(flow.src_mac, flow.src_hi, flow.src_lo)
             out.dst_device = self.bindings.device_of(flow.dst_mac, flow.dst_hi, flow.dst_lo)
             # A stranger's one packet to a service, as in a flood, has no hello and no look-up.
@@ -222,6 +237,26 @@ class FlowNames:
             if slot >= 0:
                 self.text_keys.keep(slot, flow.last_us + (USED_US if flow.reply_packets else 0))
         return self.latest
+
+    def expect_note(self, key: int, claiming: bool) -> int:
+        prefetch(cython.address(self.notes[max(self.note_keys.expect(key, claiming), 0)]))
+        return 0
+
+    def expect_flow(self, flow: FlowEnd) -> int:
+        """Begins to fetch the note of its hello, which came up to two minutes ago."""
+        source = self.endpoint(flow.src_hi, flow.src_lo, flow.src_port, flow.protocol)
+        target = self.endpoint(flow.dst_hi, flow.dst_lo, flow.dst_port, flow.protocol)
+        return self.expect_note(self.key(CONNECTION, source, target), False)
+
+    def note_key(self, record: Name, name: int) -> Any:
+        """Of the note that a hello or a question leaves, or that an answer needs."""
+        source = self.endpoint(record.src_hi, record.src_lo, record.src_port, record.protocol)
+        target = self.endpoint(record.dst_hi, record.dst_lo, record.dst_port, record.protocol)
+        if record.kind == SERVER_NAME:
+            return self.key(CONNECTION, source, target)
+        if record.kind == ADDRESS:
+            source, target = target, source
+        return self.key(ASKED + name + record.transaction, source, target)
 
     def name_flow(self, flow: FlowEnd, out: FlowName, src_device: int, dst_device: int) -> int:
         source = self.endpoint(flow.src_hi, flow.src_lo, flow.src_port, flow.protocol)

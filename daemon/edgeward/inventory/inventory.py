@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edgeward.capture.batch import Batch
@@ -78,6 +78,9 @@ class Inventory:
         forged advertisement may have sent the others there.
         """
         return self._register.uplinks()
+
+    def is_uplink(self, mac: int) -> bool:
+        return self._register.is_uplink(mac)
 
     def follow_clock(self, offset_us: int) -> None:
         """`offset_us` is the engine's time less the capture's."""

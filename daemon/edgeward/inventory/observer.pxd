@@ -85,7 +85,7 @@ cdef class Observer:
     cdef int visit(self, Packet* packet, End* end, End* peer) except -1
     @cython.locals(counted=bint)
     cdef int examine(self, Packet* packet, End* end, End* peer, int claim, bint remote) except -1
-    @cython.locals(evidence=int)
+    @cython.locals(evidence=int, placed=bint, recent=bint)
     cdef int weigh(
         self, Packet* packet, End* end, End* peer, Binding* station, int claim, bint counted
     ) except -1

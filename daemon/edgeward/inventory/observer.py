@@ -9,6 +9,7 @@ import numpy as np
 from cython.cimports.edgeward.decode.name_rows import memory_of
 from cython.cimports.edgeward.decode.spans import u8, u16
 from cython.cimports.edgeward.inventory.bindings import (
+    CURRENT,
     FORWARDS,
     LINKED,
     SETTLED,
@@ -53,6 +54,8 @@ from cython.cimports.edgeward.net.records import (
 from cython.cimports.edgeward.net.scope import is_local
 from cython.cimports.edgeward.net.views import frame_at, frames_of, packet_at, packets_of
 from cython.cimports.libc.string import memset
+
+from edgeward.base.memory import table_memory
 
 BROADCAST = cython.declare(cython.ulonglong, 0xFFFFFFFFFFFF)
 LINK_GROUPS = cython.declare(cython.ulonglong, 0xFFFFE0000000)  # 224.0.0.0/24
@@ -186,7 +189,7 @@ class Observer:
     def __init__(self, bindings: Bindings, on_evidence: Any, on_router: Any) -> None:
         self.bindings = bindings
         self.keys = KeyTable(CANDIDATES)
-        self.candidates: Any = np.zeros(CANDIDATES, CANDIDATE)
+        self.candidates: Any = table_memory(CANDIDATES, CANDIDATE)
         self.on_evidence, self.on_router = on_evidence, on_router
         # Apart, so that what is easy to forge cannot use up the turn of what is hard.
         self.strangers = Budget(128, 10)
@@ -409,7 +412,10 @@ class Observer:
         evidence |= NEIGHBOUR if share_prefix(end, peer, 24) else 0
         evidence |= candidate.evidence | (PRIVATE if is_local(end.hi, end.lo) else 0)
         candidate.evidence = evidence
-        if evidence == candidate.told and packet.time_us - candidate.told_us < RETELL_US:
+        # Time alone can pass an address to a claimant, or make room for a device.
+        placed = end.binding != cython.NULL and not ~end.binding.flags & (CURRENT | LINKED)
+        recent = packet.time_us - candidate.told_us < RETELL_US
+        if evidence == candidate.told and (placed or recent):
             return 0
         if not end.binding and not self.looks_local(evidence, end, peer, station):
             return 0

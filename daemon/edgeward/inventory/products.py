@@ -1,16 +1,10 @@
-"""The knowledge of products in products.yaml, and which of them a clue points to."""
+"""Which products of the catalogue a clue points to."""
 
 import re
 from functools import cache, lru_cache
-from importlib.resources import files
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import msgspec
-
-DeviceKind = Literal[
-    "phone", "computer", "tv", "speaker", "camera", "plug", "light", "hub", "printer", "sensor",
-    "appliance", "router", "other",
-]  # fmt: skip
+from edgeward.inventory.catalogue import PRODUCTS, Product
 
 # For each field of a clue: the product's pattern that it is tried on, and what a match counts.
 WEIGHTS = {
@@ -34,30 +28,6 @@ LIST_WEIGHTS = {
 }
 
 
-class Product(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """An entry of products.yaml, whose head explains the fields."""
-
-    kind: DeviceKind
-    also: str = ""
-    vendor: str | None = None
-    model: str | None = None
-    apps: bool = False
-    discreet: bool = False
-    weight: int = 8
-    name: str = ""
-    txt: str = ""
-    service: str = ""
-    dhcp: str = ""
-    options: str = ""
-    agent: str = ""
-    maker: str = ""
-    domains: str = ""
-    cloud: str = ""
-    serves: str = ""
-    broadcasts: str = ""
-    stack: str = ""
-
-
 class Match(NamedTuple):
     label: str
     product: Product
@@ -66,16 +36,10 @@ class Match(NamedTuple):
 
 
 @cache
-def products() -> dict[str, Product]:
-    text = files("edgeward.inventory").joinpath("products.yaml").read_bytes()
-    return msgspec.yaml.decode(text, type=dict[str, Product])
-
-
-@cache
 def listed(field: str) -> dict[str, tuple[Match, ...]]:
     """Each text that a clue of this field can have, with what it points to."""
     found: dict[str, tuple[Match, ...]] = {}
-    for label, product in products().items():
+    for label, product in PRODUCTS.items():
         for by, weight in LIST_WEIGHTS[field].items():
             match = Match(label, product, by, min(weight, product.weight))
             for text in getattr(product, by).split():
@@ -85,7 +49,7 @@ def listed(field: str) -> dict[str, tuple[Match, ...]]:
 
 @lru_cache(maxsize=1024)
 def matches(field: str, text: str) -> tuple[Match, ...]:
-    if field == "domain" and (product := products().get(text)):  # a discreet one
+    if field == "domain" and (product := PRODUCTS.get(text)):  # a discreet one
         weight = min(LIST_WEIGHTS[field]["domains"], product.weight)
         return (Match(text, product, "domains", weight),)
     if field in LIST_WEIGHTS:
@@ -104,6 +68,6 @@ def matches(field: str, text: str) -> tuple[Match, ...]:
 def _patterns(by: str) -> list[tuple[re.Pattern[str], str, Product]]:
     return [
         (re.compile(pattern), label, product)
-        for label, product in products().items()
+        for label, product in PRODUCTS.items()
         if (pattern := getattr(product, by))
     ]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgeward.inventory.bindings import (  # type: ignore[attr-defined]
+    CURRENT,
     FORWARDS,
     LINKED,
     SETTLED,
@@ -31,6 +32,7 @@ class Register:
         self.bindings = Bindings()
         self.next_id = 1
         self._bare_routers: list[int] = []
+        self._marked: set[int] = set()  # the MACs that have been given UPLINK
 
     def find(self, mac: int, hi: int = 0, lo: int = 0) -> Device | None:
         return self.devices.get(self.bindings.owner(mac, hi, lo))
@@ -63,7 +65,7 @@ class Register:
         """Call after each change to a holding."""
         hi, lo = address_halves(holding.address)
         settled = SETTLED if holding.proved and holding.current else 0
-        flags = settled | (LINKED if device.mac else 0)
+        flags = settled | (LINKED if device.mac else 0) | (CURRENT if holding.current else 0)
         for mac in _keys(holding):
             other = self.find(mac, hi, lo) or device
             if holding.current or (mac and other is device):
@@ -101,16 +103,21 @@ class Register:
                 self.bindings.unbind(oldest, 0, 0)
         flags = self.flags(mac) | FORWARDS | (UPLINK if uplink else 0)
         self.bindings.bind(mac, 0, 0, device.id if device else 0, flags)
+        if uplink:
+            self._marked.add(mac)
+            if len(self._marked) > 2 * MAX_DEVICES:
+                self.uplinks()
+
+    def is_uplink(self, mac: int) -> bool:
+        if self.flags(mac) & (UPLINK | USES_ROUTER) != UPLINK:
+            return False
+        device = self.find(mac)
+        has_ipv4 = device and device.router and any("." in h.address for h in device.holdings)
+        return bool(has_ipv4 or mac in self._bare_routers)
 
     def uplinks(self) -> set[int]:
-        routers = (
-            mac
-            for each in self.devices.values()
-            if each.router and any("." in holding.address for holding in each.holdings)
-            for mac in each.macs
-        )
-        macs = {*map(mac_number, routers), *self._bare_routers}
-        return {mac for mac in macs if self.flags(mac) & (UPLINK | USES_ROUTER) == UPLINK}
+        self._marked = {mac for mac in self._marked if self.flags(mac) & UPLINK}
+        return set(filter(self.is_uplink, self._marked))
 
     def refresh(self, device: Device) -> None:
         """Brings its counts and times up to date."""

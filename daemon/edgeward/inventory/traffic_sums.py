@@ -18,6 +18,7 @@ from cython.cimports.edgeward.inventory.traffic_sums import (
 )
 from cython.cimports.edgeward.net.records import REFUSED, TALKED, TCP, VERIFIED, FlowEnd, mix
 
+from edgeward.base.memory import table_memory
 from edgeward.inventory import traffic_format
 
 FLOW_BYTES = cython.declare(cython.longlong, cython.sizeof(FlowEnd))
@@ -43,9 +44,9 @@ class TrafficSums:
     """No row is ever displaced. What a scan or flood would add goes to its device's rest."""
 
     def __init__(self) -> None:
-        self.array = np.zeros(ROWS, SUM)
+        self.array = table_memory(ROWS, SUM)
         self.rows: Any = self.array
-        self.index = np.zeros(2 * ROWS, np.int32)  # a row's number from 1, by linear probing
+        self.index = table_memory(2 * ROWS, np.int32)  # a row's number from 1, by linear probing
         self.seed = int.from_bytes(os.urandom(8))
         self.count = self.folded = 0
 

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from edgeward.inventory.catalogue import PRODUCTS, Product
 from edgeward.inventory.clues import (
     MODEL_KEYS,
     NAME_KEYS,
@@ -12,7 +13,7 @@ from edgeward.inventory.clues import (
     VENDOR_KEYS,
     Clue,
 )
-from edgeward.inventory.products import Match, Product, matches, products
+from edgeward.inventory.products import Match, matches
 from edgeward.inventory.vendors import tidy, vendor_of
 
 ENOUGH = 3  # the least weight that names a kind
@@ -199,6 +200,6 @@ def _rank(clue: Clue, order: tuple[str, ...]) -> int:
 
 
 def _words(clue: Clue) -> str:
-    if clue.field == "domain" and clue.text in products():
+    if clue.field == "domain" and clue.text in PRODUCTS:
         return "the servers that it asks for"
     return _WORDING[clue.field].format(source=clue.source, text=clue.text[:MAX_SHOWN])

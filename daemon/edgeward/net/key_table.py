@@ -28,8 +28,8 @@ class KeyTable:
     def __init__(self, slots: int) -> None:
         """`slots` is a power of two."""
         self.tags = np.zeros(slots // WAYS, np.uint64)
-        self.keys = table_memory(8 * slots).view(np.uint64)
-        self.ranks = table_memory(8 * slots).view(np.int64)
+        self.keys = table_memory(slots, np.uint64)
+        self.ranks = table_memory(slots, np.int64)
         self.seed = int.from_bytes(os.urandom(8))
         self.mask = slots - WAYS
         self.fresh = False

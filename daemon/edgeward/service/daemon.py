@@ -263,9 +263,9 @@ class Daemon:
             self._feed(capture.read(min(engine.timeout_s, every_s), loop_queue.descriptor))
             self._respond(engine.tick(wall_us()))
             now_s = time.monotonic()
-            if loop_queue.waiting:
+            if capture.woken:
                 enter("overhead")
-            loop_queue.run_jobs()
+                loop_queue.run_jobs()
             if loop_queue.reload_wanted and not self._reloader.is_alive():
                 loop_queue.reload_wanted = False
                 self._reloader = threading.Thread(target=self._reload, name="reload", daemon=True)

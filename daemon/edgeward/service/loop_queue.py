@@ -53,10 +53,6 @@ class LoopQueue:
         except TimeoutError:
             raise UserError("the daemon's packet loop does not answer") from None
 
-    @property
-    def waiting(self) -> bool:
-        return bool(self._jobs)
-
     def run_jobs(self) -> None:
         with suppress(BlockingIOError):
             os.read(self.descriptor, 4096)

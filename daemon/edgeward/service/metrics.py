@@ -7,11 +7,13 @@ gateway whose uplink is down, and it waits for a silent client for ever.
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from socketserver import BaseRequestHandler
+from typing import Any
 
 from edgeward.base.errors import UserError
 from edgeward.config.schema import MetricsSettings
 from edgeward.energy.health import Health
-from edgeward.service.exposition import request_handler
 from edgeward.service.snapshot import Snapshot
 from edgeward.service.socket_server import BoundedServer
 
@@ -31,8 +33,19 @@ def serving_metrics(
         yield None
         return
     family = socket.AF_INET6 if ":" in endpoint[0] else socket.AF_INET
+
+    @cache
+    def handler() -> type[BaseRequestHandler]:
+        """Made at the first scrape, as its libraries take 5 MB and many owners never scrape."""
+        from edgeward.service.exposition import request_handler
+
+        return request_handler(snapshot, health)
+
+    def handle(*connection: Any) -> BaseRequestHandler:
+        return handler()(*connection)
+
     try:
-        server = ScrapeServer(family, endpoint, request_handler(snapshot, health), MAX_CONNECTIONS)
+        server = ScrapeServer(family, endpoint, handle, MAX_CONNECTIONS)
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or "not a host name"
         raise UserError(

@@ -5,10 +5,9 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from edgeward.api.messages import Unsaved
 from edgeward.base.bounded import BoundedDict
@@ -175,7 +174,7 @@ class Responder:
             if earlier := known.get(incident_id):
                 action = change.message if blocked else f"{earlier.action}; lifted, as {change.why}"
                 still = blocked or self._blocker.holds(incident_id)
-                known[incident_id] = msgspec.structs.replace(earlier, blocked=still, action=action)
+                known[incident_id] = replace(earlier, blocked=still, action=action)
                 self.recorder.amend(known[incident_id])
 
     def _alert(self, alert: Alert, decision: Decision) -> None:

@@ -4,7 +4,7 @@ import logging
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,7 +21,7 @@ class BoundedServer(socketserver.ThreadingTCPServer):
         self,
         family: socket.AddressFamily,
         address: Any,
-        handler: type[socketserver.BaseRequestHandler],
+        handler: Callable[..., socketserver.BaseRequestHandler],
         max_clients: int,
     ) -> None:
         self.address_family = family

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeward.base.memory import table_memory
 from edgeward.capture.batch import FRAME, Batch
 from edgeward.events.alert import Alert
 from edgeward.events.settings import EvidenceSettings
@@ -60,9 +61,9 @@ class PacketRing:
 
     def __init__(self, settings: EvidenceSettings) -> None:
         self.settings = settings
-        self._data = np.zeros(RING_BYTES, np.uint8)
-        self._packets = np.zeros(RING_PACKETS, PACKET)
-        self._frames = np.zeros(RING_PACKETS, FRAME)
+        self._data = table_memory(RING_BYTES, np.uint8)
+        self._packets = table_memory(RING_PACKETS, PACKET)
+        self._frames = table_memory(RING_PACKETS, FRAME)
         self._opaque_packets = self._packets.view(OPAQUE_PACKET)
         self._opaque_frames = self._frames.view(OPAQUE_FRAME)
         self._shifts = np.zeros(RING_PACKETS, np.int64)  # from a frame's offset to the stream's

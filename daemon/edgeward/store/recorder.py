@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from edgeward.base.clock import wall_us
 from edgeward.base.errors import UserError
@@ -159,7 +158,7 @@ class Recorder:
             self._history.unlogged[alert.incident_id] = None
             if incident.ongoing:
                 last = replace(alert, phase="end", time_us=max(wall_us(), alert.time_us))
-                end = msgspec.structs.replace(incident, alert=last, ongoing=False)
+                end = replace(incident, alert=last, ongoing=False)
                 if (alert.incident_id, "end") in in_log:
                     self._history.add_incident(end)
                 else:

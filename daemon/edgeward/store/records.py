@@ -1,8 +1,9 @@
 """Incidents as EVE records."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from edgeward.events.entries import Entry, IncidentRecord
 from edgeward.events.eve import eve_record

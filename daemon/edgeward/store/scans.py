@@ -6,11 +6,11 @@ Each stretch of traffic is stored as one scan, which is known by the first frame
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edgeward.base.clock import wall_us

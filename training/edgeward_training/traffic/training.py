@@ -45,8 +45,6 @@ OWN_SHARE = 0.3  # of the weight in fine-tuning; the lab's rows have the rest
 # An alert needs one of these sums of log-odds.
 EVIDENCE_CHOICES = (10.0, 14.0, 20.0, 30.0)
 FALSE_ALARM_COST = 3  # in missed attacks; ordinary traffic comes back every day
-# The anomaly threshold is this many times the error that this share of benign rows exceeds.
-ANOMALY_MARGIN, ANOMALY_SHARE = 1.6, 0.005
 
 
 def train_on_captures(options: Options) -> None:
@@ -150,8 +148,7 @@ def _fine_tune(options: Options, start: Bundle, captures: Sequence[Capture]) -> 
         load_network(start),
         options.progress,
     )
-    anomaly = {"anomaly": model.card.thresholds["anomaly"]}
-    model.card = replace(model.card, thresholds=card.thresholds | anomaly)
+    model.card = replace(model.card, thresholds=card.thresholds)
 
     figures = tally(judge(model, captures))
     note = _summary(tally(judge(before, captures)), "Your captures before")
@@ -194,7 +191,6 @@ class CaptureModel(Graph):
         self.fitted = fit(settings, *split, len(classes), seed=seed, start=start, progress=progress)
         self.exported = export(self.fitted.network, *split, seed=seed)
         super().__init__(self.exported.models["int8"])
-        anomaly = self._anomaly_threshold(split[1])
         self.card = Card(
             name=settings.architecture,
             architecture=settings.architecture,
@@ -202,18 +198,8 @@ class CaptureModel(Graph):
             dialect="corrected",
             young_flows=True,
             classes=tuple(classes),
-            thresholds={"evidence": EVIDENCE_CHOICES[0], "anomaly": anomaly},
+            thresholds={"evidence": EVIDENCE_CHOICES[0]},
         )
-
-    def _anomaly_threshold(self, validation: Rows) -> float:
-        """From each capture's mean reconstruction error, as the daemon judges a minute's mean."""
-        benign = validation.take(validation.y == 0)
-        errors = self.score(benign.x).reconstruction_error
-        if errors is None or not len(errors):
-            return 1e30
-        capture = np.arange(len(errors)) if benign.group is None else benign.group
-        means = np.bincount(capture, errors)[capture] / np.bincount(capture)[capture]
-        return ANOMALY_MARGIN * float(np.quantile(means, 1 - ANOMALY_SHARE))
 
     def write(self, folder: Path, **card: Any) -> Bundle:
         bundle = write_bundle(

@@ -158,7 +158,7 @@ def columns(channels: NDArray[np.void]) -> Columns:
         "swarm": np.minimum(channels["swarm"], 100),
         "neighbour": has(channels, rows.NEIGHBOUR),
         "settled": settled,
-        "fixed_habits": settled & np.isin(kind, (Habits.FIXED, Habits.CAMERA)),
+        "fixed_habits": settled & ((kind == Habits.FIXED) | (kind == Habits.CAMERA)),
         "mixed_habits": settled & (kind == Habits.MIXED),
         "computer": settled & (kind == Habits.COMPUTER),
         "apps": kind == Habits.APPS,

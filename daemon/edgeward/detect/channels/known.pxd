@@ -19,6 +19,7 @@ cdef class Known:
     cdef readonly object array
 
     cdef int64_t time_us(self, uint64_t key) except? -1
+    cdef int expect(self, uint64_t key) except -1
     cdef Entry* entry(self, uint64_t key, int64_t time_us, int64_t rank) except NULL
     cdef int first(self, uint64_t key, int64_t time_us, int64_t rank) except -1
     cdef int latest(self, uint64_t key, int64_t time_us, int64_t rank) except -1

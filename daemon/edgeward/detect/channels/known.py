@@ -8,6 +8,9 @@ import cython
 import numpy as np
 from cython.cimports.edgeward.detect.channels.known import ENTRIES
 from cython.cimports.edgeward.net.key_table import KeyTable
+from cython.cimports.edgeward.net.records import prefetch
+
+from edgeward.base.memory import table_memory
 
 # The same layout as `Entry` in known.pxd; Cython checks that when it takes an array.
 ENTRY = np.dtype([("key", np.uint64), ("time_us", np.int64), ("rank", np.int64)], align=True)
@@ -18,7 +21,7 @@ class Known:
 
     def __init__(self) -> None:
         self.keys = KeyTable(ENTRIES)
-        self.array = np.zeros(ENTRIES, ENTRY)
+        self.array = table_memory(ENTRIES, ENTRY)
         self.entries: Any = self.array
 
     @property
@@ -29,6 +32,11 @@ class Known:
         """The key's time, or one that is later than any."""
         slot = self.keys.find(key)
         return self.entries[slot].time_us if slot >= 0 else 1 << 62
+
+    def expect(self, key: int) -> int:
+        """Begins to fetch what `first` will read, so that several waits for memory overlap."""
+        prefetch(cython.address(self.entries[max(self.keys.expect(key, True), 0)]))
+        return 0
 
     def entry(self, key: int, time_us: int, rank: int) -> Any:
         entry = cython.address(self.entries[self.keys.claim(key, rank)])

@@ -64,7 +64,7 @@ cdef class ChannelTable:
     @cython.locals(before_us=int64_t, address=uint64_t, device=uint64_t, known=bint)
     cdef int meet(self, Channel* channel, Profile* profile, bint talked) except -1
     cdef bint is_trusted(self, Channel* channel) noexcept
-    @cython.locals(since_us=int64_t, rank=int64_t, brief=int64_t, address=uint64_t, device=uint64_t)
+    @cython.locals(since_us=int64_t, rank=int64_t, brief=int64_t, i=int, count=int, address=uint64_t, device=uint64_t)
     cdef int note(self, Channel* channel) except -1
     @cython.locals(port=uint64_t, standing=uint64_t)
     cdef uint64_t regular(self, Channel* channel, uint64_t joined) noexcept

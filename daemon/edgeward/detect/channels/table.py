@@ -73,6 +73,7 @@ from cython.cimports.edgeward.net.records import POST, REQUEST, TALKED, TCP, TLS
 from cython.cimports.edgeward.net.views import flow_at, flows_of
 from cython.cimports.libc.string import memset
 
+from edgeward.base.memory import table_memory
 from edgeward.detect.channels.rows import CHANNEL, PROFILE
 
 MINUTE_US = cython.declare(cython.longlong, 60_000_000)
@@ -92,7 +93,7 @@ class ChannelTable:
     def __init__(self, names: Any) -> None:
         self.names = names
         self.keys, self.profile_keys = KeyTable(CHANNELS), KeyTable(PROFILES)
-        self.channel_array = np.zeros(CHANNELS, CHANNEL)
+        self.channel_array = table_memory(CHANNELS, CHANNEL)
         self.profile_array, self.due_array = np.zeros(PROFILES, PROFILE), np.zeros(DUE, CHANNEL)
         self.channels: Any = self.channel_array
         self.profiles: Any = self.profile_array
@@ -313,19 +314,24 @@ class ChannelTable:
         brief = self.now_us + (DAY_US if channel.traits & FUNDED else 0)
         rank = brief + (30 * DAY_US if channel.traits & FUNDED and not since_us else 0)
         address = self.address(channel.dst_hi, channel.dst_lo)
-        self.known.first(self.service(channel, True), since_us, rank)
-        self.known.first(self.service(channel, False), since_us, rank)
-        if channel.traits & NAMED:  # its addresses are many, and soon another's
-            self.known.first(self.key(ADDRESS, device, address), since_us, brief)
-            self.known.first(self.key(DOMAIN, device, channel.party), since_us, rank)
-            self.known.first(self.key(STEM, device, channel.stem), since_us, rank)
+        keys = cython.declare(cython.ulonglong[6])
+        keys[0] = self.key(ADDRESS, device, address)
+        keys[1], keys[2] = self.service(channel, True), self.service(channel, False)
+        if channel.traits & NAMED:
+            keys[3] = self.key(DOMAIN, device, channel.party)
+            keys[4] = self.key(STEM, device, channel.stem)
+            keys[5] = self.key(CLAIMED_DOMAIN, device, channel.party)
             if channel.traits & LOOKED_UP:
-                self.known.first(self.key(DOMAIN, 0, channel.party), since_us, rank)
-            else:
-                self.known.first(self.key(CLAIMED_DOMAIN, device, channel.party), since_us, rank)
+                keys[5] = self.key(DOMAIN, 0, channel.party)
         else:
-            self.known.first(self.key(ADDRESS, device, address), since_us, rank)
-            self.known.first(self.key(ADDRESS, 0, address), since_us, rank)
+            keys[3] = self.key(ADDRESS, 0, address)
+        count = 6 if channel.traits & NAMED else 4
+        for i in range(count):
+            self.known.expect(keys[i])
+        # A named party's addresses are many, and soon another's.
+        self.known.first(keys[0], since_us, brief if channel.traits & NAMED else rank)
+        for i in range(1, count):
+            self.known.first(keys[i], since_us, rank)
         return 0
 
     def regular(self, channel: Channel, joined: int) -> Any:

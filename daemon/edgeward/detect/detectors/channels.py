@@ -1,5 +1,7 @@
 """Devices that check in with a command server, or upload far beyond their habit."""
 
+from functools import cache, partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,6 +38,7 @@ class ChannelDetector(Detector):
     def __init__(self, shared: Shared) -> None:
         super().__init__(shared)
         self._table = ChannelTable(shared.flow_names)
+        self._profiled_us = np.zeros(len(self._table.profile_array), np.int64)
 
     def configure(self) -> None:
         self._table.learning_us = round(self.shared.settings.learning_hours * HOUR_US)
@@ -67,7 +70,9 @@ class ChannelDetector(Detector):
         """A new channel is judged by its device as it was before, not as malware makes it look."""
         table, profiles = self._table, self._table.profile_array
         table.pause_us = table.now_us + min(max(table.learning_us // 6, 10**7), HOUR_US)
-        used = np.flatnonzero(profiles["device"])
+        # A device that has been silent since the last time is as it was.
+        used = np.flatnonzero(profiles["last_us"] != self._profiled_us)
+        self._profiled_us[used] = profiles["last_us"][used]
         profiles["kind"][used] = [self._habits(n) for n in profiles["device"][used].tolist()]
         profiles["breadth"][used] = np.minimum(profiles["parties"][used], 0xFFFF)
 
@@ -75,7 +80,8 @@ class ChannelDetector(Detector):
         """Takes copies of the channels that are due for a look, or for news of an incident."""
         for at in np.flatnonzero(due["traits"] & rows.SETTLED == 0):
             due["kind"][at] = self._habits(int(due["device"][at]))
-        if (asked := is_regular(due) & ~is_everyday(due)).any():
+        asked = is_regular(due)
+        if asked.any() and (asked := asked & ~is_everyday(due)).any():
             models = self.shared.models
             scores = models.score(JOB, matrix(columns(due[asked]))).probabilities[:, 1]
             due["confidence"][asked] = scores
@@ -101,7 +107,7 @@ class ChannelDetector(Detector):
         for field in ("src_hi", "src_lo", "dst_hi", "dst_lo", "src_mac", "dst_port"):
             subject[field] = channel[field]
         subject["ip_protocol"], verdict = channel["protocol"], np.zeros(1, np.intp)
-        party = address_text(int(channel["dst_hi"]), int(channel["dst_lo"]))
+        party = _address(channel, "dst")
         since_us = int(channel["told_us"]) - self._table.shift_us - 3 * HOUR_US
         others = self.shared.recent_alerts.classes(int(channel["device"]), party, since_us=since_us)
         return bool(
@@ -114,24 +120,27 @@ class ChannelDetector(Detector):
     def _sighting(self, channel: np.void, attack_class: str) -> Sighting:
         table = self._table
         table.accuse(channel["key"], channel["accused"], channel["confidence"])
-        source, address = (
-            address_text(int(channel[f"{end}_hi"]), int(channel[f"{end}_lo"]))
-            for end in ("src", "dst")
-        )
         name = self.shared.flow_names.text(int(channel["name"]))
+        key = attack_class, int(channel["device"]), name or _address(channel, "dst")
+        # A flow is told up to two minutes after its last packet, so the sighting is as of now.
+        now_us = int(channel["told_us"]) - table.shift_us
+        habit = upload_habit(channel, self._profile(channel)) if attack_class == EXFILTRATION else 0
+        describe = cache(partial(self._alert, channel, attack_class, name, habit))
+        return Sighting(key, now_us, now_us, describe)
+
+    def _alert(self, channel: np.void, attack_class: str, name: str | None, habit: float) -> Alert:
+        table, source, address = self._table, _address(channel, "src"), _address(channel, "dst")
         party = f"{name} ({address})" if name else address
         if attack_class == EXFILTRATION:
-            habit = upload_habit(channel, self._profile(channel))
             reason, confidence = upload_reason(channel, party, habit), UPLOAD_CONFIDENCE
         else:
             reason, confidence = check_in_reason(channel, party), float(channel["confidence"])
-        now_us = int(channel["told_us"]) - table.shift_us
-        alert = Alert(
+        return Alert(
             attack_class=attack_class,
             reason=reason.text,
             conclusive=reason.conclusive,
             confidence=confidence,
-            time_us=now_us,
+            time_us=int(channel["told_us"]) - table.shift_us,
             first_us=int(channel["first_us"]) - table.shift_us,
             last_us=int(channel["last_us"]) - table.shift_us,
             src_ip=source,
@@ -151,6 +160,7 @@ class ChannelDetector(Detector):
             bytes_to_victim=int(channel["bytes"]),
             bytes_from_victim=int(channel["reply_bytes"]),
         )
-        # A flow is told up to two minutes after its last packet, so the sighting is as of now.
-        key = attack_class, int(channel["device"]), name or address
-        return Sighting(key, now_us, now_us, lambda: alert)
+
+
+def _address(channel: np.void, end: str) -> str:
+    return address_text(int(channel[f"{end}_hi"]), int(channel[f"{end}_lo"]))

@@ -69,11 +69,11 @@ class ClassifierDetector(Detector):
             return ()
         positions, classes, confidence = rows.verdicts
         context = rows.table(positions, self._context_names)
-        suspects = Suspects(rows.meta[positions], classes, confidence, context)
+        suspects = Suspects(rows.meta.take(positions), classes, confidence, context)
         exempt = self.shared.exemptions.rows(suspects.meta, classes, self._classes)
         if self.shared.logins.table.claims:
             exempt |= self._told_by_logins(suspects)
-        return self.add(suspects.take(~exempt) if exempt.any() else suspects)
+        return self.add(suspects.take(np.flatnonzero(~exempt)) if exempt.any() else suspects)
 
     def add(self, suspects: Suspects) -> Iterator[Sighting]:
         """Rows are taken in steps of time, so the result hardly depends on the batches."""

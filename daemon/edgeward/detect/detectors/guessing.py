@@ -1,10 +1,10 @@
 """Password guessing at any pace, from logins whose outcome was read. See login_table.py."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edgeward.base.format import duration_text

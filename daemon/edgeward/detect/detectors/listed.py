@@ -1,9 +1,9 @@
 """Contact with what the owner has listed. The rules are in listed_contacts.py."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edgeward.decode.names import Names

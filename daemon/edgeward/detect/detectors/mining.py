@@ -1,6 +1,6 @@
 """Devices that mine a currency for a pool. The rules are in pool_talk.py."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from edgeward.base.format import counted
 from edgeward.decode.names import Names

@@ -7,10 +7,10 @@ amount of ordinary browsing can water it down.
 
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from edgeward.base.bounded import BoundedDict
 from edgeward.base.format import counted, duration_text
@@ -76,7 +76,7 @@ class GeneratedDomains:
     def __init__(self, models: JobModels, sight: Sight) -> None:
         self.clients: BoundedDict[int, Client] = BoundedDict(MAX_CLIENTS)
         self._models, self._sight = models, sight
-        self._odds: BoundedDict[bytes, float] = BoundedDict(MAX_SCORES)
+        self._odds: dict[bytes, float] = {}  # by label
         self._told_us: BoundedDict[int, int] = BoundedDict(MAX_CLIENTS)
 
     def forget_scores(self) -> None:
@@ -103,12 +103,12 @@ class GeneratedDomains:
 
     def _score(self, domains: list[NewDomain]) -> list[float]:
         labels = [new.domain.partition(b".")[0] for new in domains]
-        odds = {label: self._odds[label] for label in labels if label in self._odds}
-        if unknown := list(set(labels) - odds.keys()):
+        if len(self._odds) >= MAX_SCORES:
+            self._odds.clear()
+        if unknown := list(set(labels).difference(self._odds)):
             scores = self._models.score("names", encode(unknown))
-            odds.update(zip(unknown, log_odds(scores.probabilities).tolist(), strict=True))
-        self._odds.update(odds)
-        return [odds[label] for label in labels]
+            self._odds.update(zip(unknown, log_odds(scores.probabilities).tolist(), strict=True))
+        return [self._odds[label] for label in labels]
 
     def _tell(self, key: int, client: Client, question: Message) -> None:
         """What has gone on for longer is told of more seldom, down to once an hour."""

@@ -14,8 +14,10 @@ from cython.cimports.edgeward.detect.domains.new_domains import (
     CALLS_A_SECOND,
     KEPT_BYTES,
     LEAST_IN_A_HURRY,
+    LEAST_WHILE_OPEN,
     QUEUED,
     QUEUES,
+    WHILE_OPEN_US,
     Queue,
 )
 from cython.cimports.edgeward.detect.gate import Gate
@@ -82,6 +84,8 @@ class NewDomains:
         wanted = queue.wanted or self.least[failed]
         if now_us - queue.called_us < SECOND:
             wanted = max(wanted, LEAST_IN_A_HURRY)
+        if now_us < queue.open_until_us and now_us - queue.called_us < WHILE_OPEN_US:
+            wanted = LEAST_WHILE_OPEN
         if queue.count >= min(wanted, QUEUED):
             mac = lookup.record.dst_mac if failed else lookup.record.src_mac
             if self.gate.admits(key + queue.calls % CALLS_A_SECOND, mac, now_us):

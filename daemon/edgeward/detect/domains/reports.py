@@ -1,9 +1,9 @@
 """What is known of a tunnel, as it is stored across restarts and told in an alert."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from edgeward.base.format import counted, duration_text, size_text
 from edgeward.decode.names import printable

@@ -7,7 +7,7 @@ cpdef enum:  # what a suffix is; also Split.marks
     PUBLIC = 1  # anyone can register a name under it
     RENTED = 2  # a company hands out the names under it, as with github.io
     WILDCARD = 4  # each name under it is a suffix too
-    HOSTS = 8  # these two are the lists of known_domains.yaml
+    HOSTS = 8  # these two are the lists of known_domains.py
     DATABASE = 16
     LISTED = 32  # it, or a longer suffix that ends in it, has a rule
     MARKS = 63

@@ -10,7 +10,6 @@ from typing import Any
 import cython
 import numpy as np
 import publicsuffixlist
-import yaml
 from cython.cimports.edgeward.decode.spans import Span, part, rest, span, u8
 from cython.cimports.edgeward.detect.domains.suffixes import (
     DATABASE,
@@ -24,13 +23,15 @@ from cython.cimports.edgeward.detect.domains.suffixes import (
     Split,
 )
 
+from edgeward.detect.domains.known_domains import DATABASE_DOMAINS, HOST_DOMAINS, PUBLIC_SUFFIXES
+
 __all__ = ["DATABASE", "HOSTS", "PUBLIC", "RENTED", "Suffixes", "load_suffixes"]
 
 FNV_PRIME = cython.declare(cython.ulonglong, 0x100000001B3)
 
 
 class Suffixes:
-    """The public suffix list and known_domains.yaml, as digests in 128 kB.
+    """The public suffix list and known_domains.py, as digests in 128 kB.
 
     A digest runs from a name's end, so it passes through that of each of its suffixes. The
     list's few exceptions, and its rules outside ASCII, are left out.
@@ -46,10 +47,10 @@ class Suffixes:
                     self.add(line[2:], kind | WILDCARD)
                 elif line[:1].isalnum() and line.isascii():
                     self.add(line, kind)
-        known = yaml.safe_load(Path(__file__).with_name("known_domains.yaml").read_bytes())
-        for title, marks in (("public", PUBLIC), ("hosts", HOSTS), ("databases", DATABASE)):
-            for domain in known[title].split():
-                self.add(domain.encode(), marks)
+        known = (PUBLIC_SUFFIXES, PUBLIC), (HOST_DOMAINS, HOSTS), (DATABASE_DOMAINS, DATABASE)
+        for domains, marks in known:
+            for domain in domains.split():
+                self.add(domain, marks)
 
     def add(self, rule: bytes, marks: int) -> int:
         text = span(cython.cast(cython.p_uchar, rule), len(rule))

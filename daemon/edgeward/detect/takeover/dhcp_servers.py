@@ -85,11 +85,10 @@ class DhcpServers:
         if real.is_blamed(now_us) or any(s.address == chosen for s in self.seniority.servers):
             return
         # Whoever is passed over for the gateway is more likely the intruder.
-        device, uplinks = (
-            self._reports.inventory.by_address(chosen),
-            self._reports.inventory.uplinks(),
-        )
-        if device and device.mac and mac_number(device.mac) in uplinks and real.mac not in uplinks:
+        inventory = self._reports.inventory
+        device = inventory.by_address(chosen)
+        is_gateway = device and device.mac and inventory.is_uplink(mac_number(device.mac))
+        if is_gateway and not inventory.is_uplink(real.mac):
             return
         message = offer.message._replace(time_us=now_us, mac=0, src_ip=chosen, dest_ip=wanted)
         reason = f"a client took {wanted} from this server, though {offer.server} had made an offer"

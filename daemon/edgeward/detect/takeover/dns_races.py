@@ -121,9 +121,7 @@ class DnsRaces:
             forged, real = second, first
         # Whoever forges the true sender's MAC too, or is beyond the router, cannot be named. And
         # a victim of ARP spoofing asks the forger, so that the router's late answer seems to stray.
-        named = forged.mac != real.mac and (
-            forged == first or forged.mac not in inventory.uplinks()
-        )
+        named = forged.mac != real.mac and (forged == first or not inventory.is_uplink(forged.mac))
         sender = f" from {mac_text(forged.mac)}" if named else ""
         reason = f"one question for {printable(bytes_of(name))} got two answers:"
         reason += f" {said(forged)}{sender}, which looks forged, and {said(real)}"

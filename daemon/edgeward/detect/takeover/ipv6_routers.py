@@ -124,7 +124,7 @@ class Ipv6Routers:
         now_us = advert.message.time_us
         if not (recent := self._recent.get(server)):
             unheard = server.since_us == now_us or server.is_blamed(now_us)
-            newcomer = unheard and server.mac not in self._reports.inventory.uplinks()
+            newcomer = unheard and not self._reports.inventory.is_uplink(server.mac)
             known = self._recent
             self._recent = {each: known[each] for each in self.seniority.servers if each in known}
             recent = self._recent[server] = Recent(advert, now_us, newcomer)

@@ -1,8 +1,9 @@
 """Turns what the takeover rules find into sightings and notices."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from edgeward.detect.detector import Sighting
 from edgeward.detect.messages import Message

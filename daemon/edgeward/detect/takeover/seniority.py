@@ -75,11 +75,11 @@ class Seniority:
 
     def intruder(self, one: Server, other: Server, now_us: int, hint: int) -> Server:
         """A `hint` above 0 speaks for `one` being real. It counts only if nothing else does."""
-        lead_us, uplinks = other.since_us - one.since_us, self._reports.inventory.uplinks()
+        lead_us, is_uplink = other.since_us - one.since_us, self._reports.inventory.is_uplink
         grounds = (
             int(lead_us / DAY_US),
             other.is_blamed(now_us) - one.is_blamed(now_us),
-            (one.mac in uplinks) - (other.mac in uplinks),
+            is_uplink(one.mac) - is_uplink(other.mac),
             int(lead_us / HOUR_US),
             hint,
             lead_us,

@@ -4,7 +4,6 @@ network:
   preprocessing: [compress, standardise, clip]
   channels: [4, 8, 8]
   dense: [96, 48]
-  anomaly_units: 16
   learning_rate: 0.0076
   weight_decay: 0.028
   batch_size: 512

@@ -4,7 +4,6 @@ network:
   preprocessing: [compress, standardise, clip]
   width: 64
   depth: 2
-  anomaly_units: 16
   learning_rate: 0.013
   batch_size: 1024
   epochs: 40
