@@ -32,8 +32,9 @@ BLOCK_BYTES, FRAME_BYTES, FEWEST_BLOCKS = 1 << 19, 2048, 8
 # A block that is not full is handed over after this long. On a light link, turns are the cost.
 BLOCK_WAIT_MS = 250
 # Work that follows a sleep finds the CPU's caches cold, so on a busy link blocks are left to gather
-# for this long. A gigabit of the smallest frames fills 8 MB in 39 ms; a smaller ring waits less.
-GATHER_S, GATHER_RING_MB = 0.025, 8
+# for this long. It takes a million small frames a second to fill 8 MB in that time. A smaller
+# ring waits less.
+GATHER_S, GATHER_RING_MB = 0.05, 8
 STATUS_AT = 8
 RECHECK_S = 1.0
 
@@ -160,6 +161,11 @@ class LiveCapture:
             finally:
                 self._status[self._block] = 0
                 self._block = (self._block + 1) % len(self._blocks)
+
+    @property
+    def behind(self) -> bool:
+        """While `read`'s batch is in hand: whether another is waiting."""
+        return bool(self._status[(self._block + 1) % len(self._blocks)] & 1)
 
     def read_last(self) -> Iterator[Batch]:
         """At a stop: waits for the kernel to hand over the block that it is filling."""

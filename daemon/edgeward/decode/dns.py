@@ -144,6 +144,8 @@ def read_answers(out: NameWriter, message: Span, at: int, response: Name) -> Any
     response.number = u16(message, 6)
     out.drops[OVER_LIMIT] += response.number > MAX_ANSWERS
     count, outcome = 0, DONE
+    digested = cython.cast(cython.longlong, HEADER)
+    digest = asked = wanted = name_digest(message, HEADER) if response.number else 0
     while count < min(response.number, MAX_ANSWERS):
         answer = resource_at(message, at)
         at = answer.end
@@ -153,10 +155,13 @@ def read_answers(out: NameWriter, message: Span, at: int, response: Name) -> Any
         response.ttl_s = min(response.ttl_s, answer.ttl_s) if count else answer.ttl_s
         response.answer_size += answer.size
         answers[count] = answer
-        owners[count] = name_digest(message, answer.owner)
+        # Owners are nearly always pointers to the question, or to the one before.
+        start = label_at(message, answer.owner)
+        if start != digested:
+            digested, digest = start, name_digest(message, start)
+        owners[count] = digest
         count += 1
 
-    asked = wanted = name_digest(message, HEADER)
     for _ in range(MAX_ALIASES):
         for i in range(count):
             alias = answers[i].type == CNAME and owners[i] == wanted

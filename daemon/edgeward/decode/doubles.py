@@ -22,7 +22,7 @@ from cython.cimports.edgeward.decode.doubles import (
     destination_of,
     source_of,
 )
-from cython.cimports.edgeward.net.records import SYN, Packet, mix
+from cython.cimports.edgeward.net.records import SYN, Packet, mix, warm
 from cython.cimports.edgeward.net.scope import is_local
 
 
@@ -39,6 +39,7 @@ class Doubles:
 
     def drop(self, packets: Any) -> int:
         """Moves the packets that stay to the front, and returns their number."""
+        warm(self.recent, cython.sizeof(self.recent), len(packets))
         kept = 0
         for i in range(len(packets)):
             packet = cython.address(packets[i])

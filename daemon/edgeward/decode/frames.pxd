@@ -14,6 +14,7 @@ cdef enum:  # what became of a frame; the order of SKIP_REASONS
     CARRIED  # a fragment of a tunnel packet or of a TCP header, which another packet stands for
 
 cdef enum:
+    AHEAD = 12  # frames whose headers are being fetched
     WAYS = 4  # first fragments remembered in each slot, so that datagrams may share one
     MAX_HALVES = 64  # of TCP headers, that may wait unseen for their other half
     NESTING = 3  # tunnels within each other that are opened
@@ -48,7 +49,7 @@ cdef class Decoder:
     cdef inline int64_t u32(self, Py_ssize_t at) except -1
     cdef inline uint64_t u64(self, Py_ssize_t at) except? 1
     cdef inline uint64_t mac(self, Py_ssize_t at) except? 1
-    @cython.locals(i=Py_ssize_t, count=Py_ssize_t)
+    @cython.locals(i=Py_ssize_t, count=Py_ssize_t, first='const uint8_t*')
     cdef Py_ssize_t run(self, View frames) except -1
     @cython.locals(contents=Contents, depth=int, stop=Py_ssize_t, cut=bint, rest='uint64_t*')
     cdef Py_ssize_t unwrap(self, Py_ssize_t count) except -1

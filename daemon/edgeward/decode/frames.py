@@ -9,6 +9,7 @@ import cython
 import numpy as np
 from cython.cimports.edgeward.decode.echo import echo_summary, is_echo_reply, is_echo_request
 from cython.cimports.edgeward.decode.frames import (
+    AHEAD,
     CARRIED,
     CUT_SHORT,
     DECODED,
@@ -33,6 +34,7 @@ from cython.cimports.edgeward.decode.tunnels import (
 )
 from cython.cimports.edgeward.net.records import (
     ARP,
+    CACHE_LINE,
     FRAGMENT,
     ICMP,
     ICMPV6,
@@ -47,6 +49,7 @@ from cython.cimports.edgeward.net.records import (
     big16,
     big32,
     mix,
+    prefetch,
 )
 from cython.cimports.edgeward.net.views import View, frame_at, frames_of
 from cython.cimports.libc.string import memset
@@ -122,9 +125,12 @@ class Decoder:
         )
 
     def run(self, frames: View) -> int:
-        count = 0
+        count, first = 0, cython.address(self.data[0]) if len(self.data) else cython.NULL
         for i in range(frames.count):
             frame = frame_at(frames, i)
+            coming = first + frame_at(frames, min(i + AHEAD, frames.count - 1)).offset
+            prefetch(coming)
+            prefetch(coming + CACHE_LINE)
             self.packet: Packet = cython.address(self.out[count])
             self.packet[0] = BLANK
             self.packet.time_us = frame.time_us

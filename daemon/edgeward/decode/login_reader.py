@@ -115,7 +115,7 @@ class LoginReader:
 
     def concerns(self, packet: Packet) -> Any:
         """A first sieve with no branch, as the kind of each packet cannot be predicted."""
-        watched = self.watched[(packet.src_port ^ packet.dst_port) % PORT_PAIRS] != 0
+        watched = self.open and self.watched[(packet.src_port ^ packet.dst_port) % PORT_PAIRS]
         accepts = packet.flags & (SYN | ACK) == SYN | ACK
         secured = (packet.src_port == 443) + (packet.dst_port == 443)
         hinted = (packet.hint != 0) * (packet.hint != TLS)

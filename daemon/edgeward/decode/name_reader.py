@@ -66,6 +66,7 @@ from cython.cimports.edgeward.net.records import (
     Frame,
     Packet,
     mix,
+    warm,
 )
 from numpy.typing import NDArray
 
@@ -103,6 +104,7 @@ class NameReader:
 
     def run(self, rows: Span) -> int:
         count = rows.size // PACKET_BYTES
+        warm(self.openings, cython.sizeof(self.openings), count)
         for i in range(count):
             packet = cython.cast(cython.pointer(Packet), rows.start) + i
             if packet.kind != WHOLE:

@@ -14,7 +14,7 @@ from edgeward.detect.recent_flows import OpenFlows
 from edgeward.detect.scored_rows import SUSPECT
 from edgeward.events.alert import MAX_LISTED, Alert
 from edgeward.events.attack_class import Grouping
-from edgeward.flows.rows import VERIFIED
+from edgeward.flows.rows import ROW_META, VERIFIED
 from edgeward.net.packets import ICMP, ICMPV6, TUNNEL_NAMES, address_text
 
 # In log-odds. No single row can raise an alert, nor undo much.
@@ -130,9 +130,10 @@ class Suspicion:
     def _summed(self) -> FlowTotals:
         totals = self._totals = self._totals or FlowTotals()
         if self._pending:
-            columns = zip(*(rows[:3] for rows in self._pending), strict=True)
-            # Told the type, numpy does not work it out field by field.
-            meta, classes, confidence = (np.concatenate(c, dtype=c[0].dtype) for c in columns)
+            metas, verdicts, confidences, _ = zip(*self._pending, strict=True)
+            # As bytes, since numpy joins structured arrays field by field.
+            meta = np.frombuffer(bytearray().join([each.tobytes() for each in metas]), ROW_META)
+            classes, confidence = np.concatenate(verdicts), np.concatenate(confidences)
             self._pending, self._pending_rows = [], 0
             totals.add(meta)
             self._votes.update(classes.tolist())

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from edgeward.net.records cimport mix
 
@@ -23,6 +23,7 @@ cdef class Bindings:
     cdef readonly object array
     cdef Binding[::1] slots
     cdef Binding* first
+    cdef uint8_t[::1] homes
     cdef uint64_t seed, mask, uplink
     cdef readonly Py_ssize_t count
 
@@ -34,6 +35,7 @@ cdef class Bindings:
     cpdef int unbind(self, uint64_t mac, uint64_t hi, uint64_t lo) except -1
     @cython.locals(old=Binding[::1], i=Py_ssize_t)
     cdef int grow(self) except -1
+    cdef int mark_home(self, uint64_t key) except -1
     @cython.locals(plain=bint)
     cpdef uint32_t device_of(self, uint64_t mac, uint64_t hi, uint64_t lo) except? 0
     cpdef uint32_t owner(self, uint64_t mac, uint64_t hi, uint64_t lo) except? 0
@@ -58,5 +60,7 @@ cdef inline Binding* slot_of(Bindings table, uint64_t key) noexcept:
     return table.first + at
 
 cdef inline Binding* binding_of(Bindings table, uint64_t key) noexcept:
+    if not table.homes[key >> 32 & table.mask] >> (key >> 1 & 7) & 1:
+        return NULL
     cdef Binding* binding = slot_of(table, key)
     return binding if binding.key else NULL

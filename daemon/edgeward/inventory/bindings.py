@@ -48,6 +48,9 @@ class Bindings:
         self.first = cython.address(self.slots[0])
         self.seed = int.from_bytes(os.urandom(8)) | 1
         self.mask = len(self.array) - 1
+        # One of eight bits for each key that begins, or once began, its search at a slot. Most
+        # remote parties are dismissed by these few bytes, which stay in the CPU's cache.
+        self.homes: Any = np.zeros(len(self.array), np.uint8)
         self.count = 0
         self.uplink = 0  # a MAC with that flag, which saves most packets a look-up
 
@@ -78,6 +81,10 @@ class Bindings:
         binding = slot_of(self, key)
         self.count += not binding.key
         binding.key, binding.device, binding.flags = key, device, flags
+        return self.mark_home(key)
+
+    def mark_home(self, key: int) -> int:
+        self.homes[key >> 32 & self.mask] |= 1 << (key >> 1 & 7)
         return 0
 
     def unbind(self, mac: int, hi: int, lo: int) -> int:
@@ -100,9 +107,11 @@ class Bindings:
         self.slots = self.array
         self.first = cython.address(self.slots[0])
         self.mask = len(self.array) - 1
+        self.homes = np.zeros(len(self.array), np.uint8)
         for i in range(len(old)):
             if old[i].key:
                 slot_of(self, old[i].key)[0] = old[i]
+                self.mark_home(old[i].key)
         return 0
 
     def device_of(self, mac: int, hi: int, lo: int) -> Any:

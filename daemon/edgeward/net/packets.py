@@ -1,7 +1,8 @@
 """Decoded packets, as rows of a numpy array."""
 
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv6Address, ip_address
+from socket import inet_ntoa
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,11 +62,11 @@ IPV4_MAPPED = 0xFFFF << 32
 @lru_cache(256)  # an incident lists the same addresses again and again
 def address_text(hi: int, lo: int) -> str:
     if hi == 0 and lo >> 32 == 0xFFFF:
-        return str(IPv4Address(lo & 0xFFFFFFFF))
+        return inet_ntoa((lo & 0xFFFFFFFF).to_bytes(4))
     return str(IPv6Address(hi << 64 | lo))
 
 
-@lru_cache(256)
+@lru_cache(1024)
 def address_halves(text: str) -> tuple[int, int]:
     address = ip_address(text)
     if address.version == 4:

@@ -166,6 +166,14 @@ cdef extern from *:
     void prefetch "__builtin_prefetch" (const void* address) noexcept
 
 
+cdef inline void warm(const void* table, Py_ssize_t size, Py_ssize_t packets) noexcept:
+    # Between batches the CPU's cache forgets even a small table. Fetching all of it in order takes
+    # less time than waiting for a tenth of its lines one by one.
+    cdef Py_ssize_t line
+    if packets > size // CACHE_LINE // 8:
+        for line in range(size // CACHE_LINE):
+            prefetch(<const char*>table + line * CACHE_LINE)
+
 cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept:
     # Every hash starts from a random state, so that senders cannot aim at one bucket.
     state = (state ^ value) * <uint64_t>0x9E3779B97F4A7C15

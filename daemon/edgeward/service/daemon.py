@@ -282,8 +282,10 @@ class Daemon:
         for batch in batches:
             events = self.engine.feed(batch)
             self.clock.enter("alerting")
-            self.responder.evidence.remember(batch, self.engine.packets)
-            self._respond(events)
+            # A busy link's evidence is a sample anyway, and one block of each turn gives it.
+            if events or not self.capture.behind:
+                self.responder.evidence.remember(batch, self.engine.packets)
+                self._respond(events)
             self.clock.enter("capture")
 
     def _respond(self, events: Sequence[Event]) -> None:

@@ -1,8 +1,8 @@
 """Picks out a few packets of each incident, from a ring of the latest traffic."""
 
 import struct
-from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -153,16 +153,19 @@ def fitting(position: int, size: int, ring_size: int) -> int:
     return position if used + size <= ring_size else position + ring_size - used
 
 
-def among(values: NDArray[Any], wanted: Iterable[int]) -> NDArray[np.bool_]:
-    """As `np.isin`, which takes far longer for a short list."""
-    listed = np.array(sorted(set(wanted)), values.dtype)
+def among(values: NDArray[Any], listed: NDArray[Any]) -> NDArray[np.bool_]:
+    """As `np.isin`, which takes far longer for a short list. `listed` is sorted."""
     found = listed.take(listed.searchsorted(values), mode="clip") if len(listed) > 1 else listed
     return np.asarray(values == found)
 
 
-def one_of(packets: NDArray[np.void], side: str, addresses: Iterable[str]) -> NDArray[np.bool_]:
-    keys = (hi ^ lo for hi, lo in map(address_halves, addresses))
-    return among(packets[f"{side}_hi"] ^ packets[f"{side}_lo"], keys)
+@lru_cache(4 * MAX_OPEN)
+def address_keys(addresses: tuple[str, ...]) -> NDArray[np.uint64]:
+    return np.array(sorted({hi ^ lo for hi, lo in map(address_halves, addresses)}), np.uint64)
+
+
+def one_of(packets: NDArray[np.void], side: str, addresses: tuple[str, ...]) -> NDArray[np.bool_]:
+    return among(packets[f"{side}_hi"] ^ packets[f"{side}_lo"], address_keys(addresses))
 
 
 def is_sweep(alert: Alert) -> bool:
@@ -198,6 +201,8 @@ def belongs(packets: NDArray[np.void], alert: Alert) -> NDArray[np.bool_]:
         if not is_sweep(alert):
             between &= one_of(packets, victim_side, victims)
         if keep_to_ports:
-            between &= among(packets[f"{victim_side}_port"], alert.ports)
+            between &= among(
+                packets[f"{victim_side}_port"], np.array(sorted(alert.ports), np.uint16)
+            )
         chosen |= between
     return timely & chosen & (packets["kind"] != ARP)  # type: ignore[no-any-return]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from edgeward.base.bounded import BoundedDict
@@ -158,8 +159,7 @@ class Ipv6Routers:
             self._suspect(intruder, recent, real.mac, f"beside the router {real.address}")
 
     def _suspect(self, server: Server, recent: Recent, real_mac: int, why: str) -> None:
-        message = recent.advert.message
-        reason = f"{message.sender} advertises itself as a router, with {recent.advert.settings}"
+        message, reason = recent.advert.message, _deed(recent.advert)
         suspect = Suspect(message, recent.first_us, f"{reason}, {why}", real_mac, server)
         self._await(suspect, 0 if recent.adverts > 1 else SETTLE_US)
 
@@ -194,3 +194,8 @@ class Ipv6Routers:
             reason += " as soon as they are sent"
             forged = message._replace(mac=0)
             self._reports.blame_forger("ipv6_spoofing", forged, reason, recent.withdrawals[0])
+
+
+@lru_cache(1)  # one advertisement is held against each of the other routers
+def _deed(advert: Advert) -> str:
+    return f"{advert.message.sender} advertises itself as a router, with {advert.settings}"
