@@ -172,7 +172,7 @@ def test_quotes_within_quotes_do_not_exhaust_the_stack():
     assert (packet["src_port"], packet["dst_port"]) == (7, 9)
 
 
-@pytest.mark.parametrize(("offset", "kept"), [(-20, 60), (0, 13), (0, 33), (0, 48), (0, 55)])
+@pytest.mark.parametrize(("offset", "kept"), [(-20, 60), (0, 13), (0, 33), (0, 48), (0, 54)])
 def test_the_decoder_was_built_with_bounds_checks(offset, kept):
     """The fuzz relies on them. This frame claims more than its buffer holds."""
     batch = lone(tcp("A", 6))

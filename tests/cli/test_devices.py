@@ -1,8 +1,8 @@
 import json
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from tests.events.samples import alert, device
 from tests.support import edgeward
 

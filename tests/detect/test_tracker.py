@@ -1,8 +1,8 @@
 from collections import Counter
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from edgeward.detect.detector import Detector, Sighting
 from edgeward.detect.storms import BURST

@@ -1,8 +1,7 @@
 """Hand-built incidents and model cards."""
 
 import itertools
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from edgeward.events.alert import Alert
 from edgeward.events.classes import describe

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from edgeward.flows.columns import ALL_FEATURES
 from edgeward.flows.detection_meter import DetectionMeter
 from edgeward.flows.meter import Meter
 from edgeward.flows.snapshot_meter import SnapshotMeter
@@ -48,3 +51,23 @@ def test_a_flow_expires_on_a_silent_link():
 def test_only_detection_splits_super_packets(kind, count):
     meter = kind("corrected", ["fwd_packets", "fwd_bytes"], 16)
     assert measure(meter, packets((0, 1, 2, 14600), protocol=TCP)) == [[count, 14600]]
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1000, 100_000, 3_000_000]))
+def test_rows_do_not_depend_on_how_far_the_meter_could_look_ahead(seed, gap_us):
+    """Fed one packet at a time, it fetches nothing ahead and puts nothing off."""
+    rng = np.random.default_rng(seed)
+    traffic = np.zeros(400, PACKET)
+    traffic["time_us"], traffic["protocol"] = rng.integers(0, gap_us, 400).cumsum(), TCP
+    for name in ("src_lo", "dst_lo", "src_port", "dst_port", "payload"):
+        traffic[name] = rng.integers(0, 3, 400)
+    traffic["flags"] = rng.choice([2, 18, 16, 16, 24, 17, 4], 400)
+
+    def rows(pieces):
+        meter = SnapshotMeter("corrected", ALL_FEATURES, 32)
+        runs = (*map(meter.feed, np.array_split(traffic, pieces)), meter.finish())
+        return [row for run in runs for each in run for row in each.features.tolist()]
+
+    whole = rows(1)
+    assert len(whole) > 20
+    assert whole == rows(400)

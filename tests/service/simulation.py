@@ -61,6 +61,7 @@ class Household:
     """Thirty devices that browse, 48 guests who take turns, and a new scanner every 20 minutes."""
 
     names, missing, dropped, packets = ("lan",), (), 0, 0
+    woken, behind = True, False
 
     def __init__(self, loop_queue, state_dir, hours, steps):
         self.loop_queue, self.state_dir, self.hours, self.steps = (

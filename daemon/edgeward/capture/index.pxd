@@ -1,10 +1,14 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from edgeward.net.records cimport Frame
+from edgeward.net.records cimport Frame, big32
 
 cdef extern from *:
     uint32_t swapped "__builtin_bswap32" (uint32_t value) noexcept
+
+
+cdef inline int64_t ordered32(const uint8_t* start, bint big_endian) noexcept:
+    return <uint32_t>big32(start) if big_endian else swapped(big32(start))
 
 
 @cython.final
@@ -19,7 +23,7 @@ cdef class Indexer:
     cdef readonly Py_ssize_t interface_count
 
     cdef inline int64_t u16(self, Py_ssize_t at) except -1
-    @cython.locals(value=uint32_t)
+    cdef inline const uint8_t* span(self, Py_ssize_t at, Py_ssize_t size) except NULL
     cdef inline int64_t u32(self, Py_ssize_t at) except -1
     cdef inline Frame* add(self, Py_ssize_t offset, int64_t captured, int64_t length) except NULL
     cpdef Py_ssize_t pcap(

@@ -6,8 +6,8 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.edgeward.capture.index import swapped
-from cython.cimports.edgeward.net.records import CACHE_LINE, Frame, big32, prefetch
+from cython.cimports.edgeward.capture.index import ordered32
+from cython.cimports.edgeward.net.records import CACHE_LINE, Frame, prefetch
 from numpy.typing import NDArray
 
 from edgeward.base.memory import table_memory
@@ -56,11 +56,14 @@ class Indexer:
             return int(self.data[at] << 8 | self.data[at + 1])
         return int(self.data[at + 1] << 8 | self.data[at])
 
-    def u32(self, at: int) -> Any:
-        if at + 4 > len(self.data):
+    def span(self, at: int, size: int) -> Any:
+        """One check for a whole header, whose fields are then read at fixed places in it."""
+        if at + size > len(self.data):
             raise IndexError("a field past the end of its stretch")
-        value = big32(cython.address(self.data[at]))
-        return value if self.big_endian else swapped(value)
+        return cython.address(self.data[at])
+
+    def u32(self, at: int) -> Any:
+        return ordered32(self.span(at, 4), self.big_endian)
 
     def add(self, offset: int, captured: int, length: int) -> Frame:
         frame = cython.address(self.out[self.count])
@@ -74,19 +77,20 @@ class Indexer:
     def pcap(self, data: Any, at: int, link_type: int, per_us: int, header: int) -> int:
         self.data = data
         while at + header <= len(data) and self.count < MAX_FRAMES:
-            captured = self.u32(at + 8)
+            fixed, big = self.span(at, 16), self.big_endian
+            seconds, ticks = ordered32(fixed, big), ordered32(fixed + 4, big)
+            captured, length = ordered32(fixed + 8, big), ordered32(fixed + 12, big)
             if captured > MAX_RECORD:
                 raise ValueError(f"a packet of {captured} bytes")
-            length = self.u32(at + 12)
             if not (captured or length):
-                if not self.u32(at):  # as a power cut often leaves the end of a file
+                if not seconds:  # as a power cut often leaves the end of a file
                     raise ValueError("zeros in place of a packet")
                 if self.count:  # it may be another file's header, which the caller reads
                     break
             if at + header + captured > len(data):
                 break
             frame = self.add(at + header, captured, length)
-            frame.time_us = self.u32(at) * 1_000_000 + self.u32(at + 4) // per_us
+            frame.time_us = seconds * 1_000_000 + (ticks if per_us == 1 else ticks // per_us)
             frame.link_type = link_type
             at += header + captured
         return at
@@ -146,14 +150,19 @@ class Indexer:
             while fetched < min(at + 4096, len(data)):
                 prefetch(cython.address(data[fetched]))
                 fetched += CACHE_LINE
-            ifindex = self.u32(at + 52)
+            fixed = self.span(at, 60)
+            ifindex, following = ordered32(fixed + 52, False), ordered32(fixed, False)
             # Loopback shows each packet leaving and arriving.
-            echoed = self.u16(at + 56) == 772 and data[at + 58] == 4
+            echoed = ordered32(fixed + 56, False) & 0xFFFFFF == 4 << 16 | 772
             for position in range(len(watched)):
                 if watched[position, 0] == ifindex and not echoed:
-                    frame = self.add(at + self.u16(at + 24), self.u32(at + 12), self.u32(at + 16))
-                    frame.time_us = self.u32(at + 4) * 1_000_000 + self.u32(at + 8) // 1000
+                    start = at + (ordered32(fixed + 24, False) & 0xFFFF)
+                    frame = self.add(
+                        start, ordered32(fixed + 12, False), ordered32(fixed + 16, False)
+                    )
+                    frame.time_us = ordered32(fixed + 4, False) * 1_000_000
+                    frame.time_us += ordered32(fixed + 8, False) // 1000
                     frame.link_type = watched[position, 1]
                     frame.interface = position
-            at += self.u32(at)
+            at += following
         return 0

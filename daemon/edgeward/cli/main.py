@@ -1,7 +1,9 @@
 """The `edgeward` command."""
 
+import atexit
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -40,11 +42,25 @@ def edgeward() -> None:
 def main() -> None:
     # No matrix here is large enough for BLAS threads, and they spin at start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    succeeded: list[bool] = []
+    atexit.register(_skip_teardown, succeeded)  # first, so that it runs last
     try:
         edgeward(prog_name="edgeward")
+    except SystemExit as leaving:
+        succeeded.append(not leaving.code)
+        raise
     except UserError as error:
         click.echo(f"edgeward: {error}", err=True)
         sys.exit(2)
     except MemoryError:
         click.echo(f"edgeward: not enough memory{MEMORY_ADVICE.get(sys.argv[1], '')}", err=True)
         sys.exit(2)
+
+
+def _skip_teardown(succeeded: list[bool]) -> None:
+    """Python would now free each object and library in turn: a tenth of a short command's time."""
+    if any(succeeded):
+        with suppress(OSError, ValueError, AttributeError):  # Python's own exit reports those
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)

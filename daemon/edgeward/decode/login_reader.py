@@ -104,7 +104,7 @@ class LoginReader:
             elif not packet.payload and not packet.flags & (FIN | RST):
                 continue
             slot = -1
-            if self.watched[(packet.src_port ^ packet.dst_port) % PORT_PAIRS]:
+            if self.open and self.watched[(packet.src_port ^ packet.dst_port) % PORT_PAIRS]:
                 slot = self.table.find(self.key(packet))
             # A full segment without PSH is the middle of a transfer.
             if slot < 0 and packet.payload and (packet.payload < 1200 or packet.flags & PSH):

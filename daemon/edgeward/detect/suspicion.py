@@ -34,7 +34,7 @@ class Suspects(NamedTuple):
     context: NDArray[np.float64]
 
     def take(self, places: NDArray[np.intp]) -> "Suspects":
-        return Suspects(*[column.take(places, axis=0) for column in self])
+        return self._make([column.take(places, axis=0) for column in self])
 
     def evidence(self) -> NDArray[np.float32]:
         odds = self.confidence / np.maximum(1 - self.confidence, 1e-6)

@@ -68,12 +68,20 @@ cdef struct Ways:  # all that is read to find a tally, or a place for one
     uint32_t spent[<int>WAYS]  # the tick at which its flows of the slow span will have faded to 1
 
 
-cdef inline void scale(float* four, float first, float middle, float last) noexcept:
-    # Four at a time, as they are also added, since the CPU stalls on reads that straddle writes.
-    four[0] *= first
-    four[1] *= middle
-    four[2] *= middle
-    four[3] *= last
+cdef struct Place:  # of a flow's tally in one scope
+    uint32_t set, tag
+    uint32_t slot  # from 1, as last seen; 0 if it had none
+
+
+cdef extern from *:
+    # Four counters in one of the CPU's vectors. GCC does not find these by itself.
+    """
+    typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+    #define four(first, middle, last) ((Four){first, middle, middle, last})
+    """
+    ctypedef float Four
+    Four four(float first, float middle, float last) noexcept
+
 
 cdef inline void mark_told(Stats* stats) noexcept:
     # Follows each `settle`, or the making of the copy that it will be given.
@@ -89,44 +97,46 @@ cdef inline void mark_told(Stats* stats) noexcept:
 
 @cython.final
 cdef class Context:
-    cdef uint8_t[::1] memory, sets
-    cdef float[:, ::1] fading
+    cdef object memory
+    # Each index into these is a remainder or a minimum, so it cannot be out of bounds.
+    cdef Tally* tallies
+    cdef Ways* sets
+    cdef float* fading
     cdef uint64_t seed, draws
-    cdef const uint64_t* keys
     cdef Tally* found[<int>SCOPES]
     cdef Tally* nothing
     cdef Tally everyone
+    cdef float no_news[<int>COUNTERS]
     cdef uint32_t tick
     cdef readonly int64_t evictions
 
-    cdef inline Tally* tally(self, Py_ssize_t slot) except NULL
-    cdef inline float* fade(self, uint32_t since) except NULL
-    @cython.locals(fast=float, middle=float, slow=float)
-    cdef inline int refresh(self, Tally* tally) except -1
-    cdef inline Ways* ways(self, Py_ssize_t number) except NULL
-    @cython.locals(way=int, slot=Py_ssize_t, number=Py_ssize_t, tag=uint32_t)
-    cdef inline Tally* find(self, int scope, uint64_t key) except NULL
+    @cython.locals(ticks=uint32_t)
+    cdef inline float* fade(self, uint32_t since) noexcept
+    @cython.locals(i=int)
+    cdef inline void update(self, Tally* tally, const float* news) noexcept
+    @cython.locals(way=int, found=uint32_t)
+    cdef inline uint32_t find(self, Place* place) noexcept
     @cython.locals(way=Py_ssize_t, weakest=Py_ssize_t, left=int32_t, least=int32_t)
     cdef inline Py_ssize_t weakest_way(self, Ways* ways) noexcept
-    @cython.locals(at=int)
-    cdef bint is_provoked(self, Flow* flow) except -1
+    @cython.locals(at=int, place=Place)
+    cdef bint is_provoked(self, Flow* flow) noexcept
     cdef double repeats(self) noexcept
     @cython.locals(scope=int, port=uint64_t)
-    cdef int find_keys(self, Flow* flow, uint64_t* keys) except -1
-    @cython.locals(scope=int, number=Py_ssize_t)
-    cdef int expect(self, const uint64_t* keys, bint claiming) except -1
-    @cython.locals(scope=int)
-    cdef int look_up(self, const uint64_t* keys, int64_t now_us) except -1
-    @cython.locals(number=Py_ssize_t, way=Py_ssize_t, left=int32_t)
-    cdef Tally* claim(self, int scope) except NULL
+    cdef void find_places(self, Flow* flow, Place* places) noexcept
+    @cython.locals(scope=int, slot=uint32_t)
+    cdef void expect(self, Place* places, bint claiming) noexcept
+    @cython.locals(scope=int, slot=uint32_t)
+    cdef void look_up(self, Place* places, int64_t now_us) noexcept
+    @cython.locals(way=Py_ssize_t, left=int32_t)
+    cdef Tally* claim(self, Place* place) noexcept
     cdef inline double sample(self, double load) noexcept
     @cython.locals(scope=int, span=int, known=bint, load=double, weight=double, at=int, novelty='float[7][3]',
                    asking=bint, nearby=bint, subnet=float, slot=size_t)
-    cdef float count_flow(self, Flow* flow) except -1
+    cdef float count_flow(self, Flow* flow, Place* places) noexcept
     @cython.locals(scope=int, span=int, i=int, news='float[28]', size=float, packets=float)
-    cdef int settle(self, Flow* flow) except -1
+    cdef void settle(self, Flow* flow) noexcept
     @cython.locals(scope=int, span=int, i=int)
     cdef double* put(self, double* row, int64_t now_us) noexcept
 
 
-cdef Py_ssize_t set_of(int scope, uint64_t key) noexcept
+cdef Place place_of(int scope, uint64_t key) noexcept

@@ -22,13 +22,13 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.edgeward.decode.name_rows import memory_of
 from cython.cimports.edgeward.flows.context import (
     ALIKE,
     ANSWERS,
     BYTES,
     CHANNEL,
     CLOSES,
-    COUNTERS,
     DENIALS,
     ECHO,
     FADE_TICKS,
@@ -64,9 +64,10 @@ from cython.cimports.edgeward.flows.context import (
     VARIETY,
     WAYS,
     WELCOMES,
+    Place,
     Tally,
     Ways,
-    scale,
+    four,
 )
 from cython.cimports.edgeward.flows.flow_state import asks
 from cython.cimports.edgeward.net.records import (
@@ -92,61 +93,54 @@ ONE_BUDGET = cython.declare(cython.double, 128)
 ALL_BUDGET = cython.declare(cython.double, 4000)
 
 
-def set_of(scope: int, key: int) -> Any:
-    return scope * SETS + key % SETS
+def place_of(scope: int, key: int) -> Place:
+    return Place(scope * SETS + key % SETS, key >> 32 | 1, 0)
 
 
 class Context:
+    """A visit is `find_places`, perhaps `expect`, `look_up`, `count_flow` if new, and `settle`."""
+
     def __init__(self) -> None:
-        self.memory = table_memory(
-            (1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally), huge_pages=True
-        )
-        self.sets = table_memory(SCOPES * SETS * cython.sizeof(Ways))
+        tallies = table_memory((1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally), huge_pages=True)
+        sets = table_memory(SCOPES * SETS * cython.sizeof(Ways))
         seconds = np.arange(FADE_TICKS + 1)[:, None] * ((1 << TICK_BITS) / 1e6)
         # Flushed to 0 before they become denormal, which is slow.
         fading = np.exp(-seconds / (2, 20, 200)).round(6).astype(np.float32)
         fading[FADE_TICKS] = 0
-        self.fading = fading
+        self.memory = tallies, sets, fading
+        self.tallies: Any = cython.cast("Tally*", memory_of(tallies).start)
+        self.sets: Any = cython.cast("Ways*", memory_of(sets).start)
+        self.fading: Any = cython.cast("float*", memory_of(fading).start)
         self.seed = int.from_bytes(os.urandom(8))
         self.draws = 0
         self.evictions = 0
-        self.keys: Any  # those that were looked up last
         self.found: Any
-        self.nothing = self.tally(-1)  # stays empty
+        self.no_news: Any
+        self.nothing = self.tallies  # stays empty
         self.everyone: Tally
 
-    def tally(self, slot: int) -> Tally:
-        return cython.cast("Tally*", cython.address(self.memory[(slot + 1) * cython.sizeof(Tally)]))
-
     def fade(self, since: int) -> Any:
-        ticks = cython.cast(cython.uint, self.tick - since)  # ticks wrap after nine years
-        return cython.address(self.fading[min(cython.cast(cython.longlong, ticks), FADE_TICKS), 0])
+        ticks = self.tick - since  # they wrap after nine years
+        return self.fading + SPANS * min(cython.cast(cython.longlong, ticks), FADE_TICKS)
 
-    def ways(self, number: int) -> Ways:
-        return cython.cast("Ways*", cython.address(self.sets[number * cython.sizeof(Ways)]))
-
-    def refresh(self, tally: Tally) -> int:
+    def update(self, tally: Tally, news: Any) -> None:
+        """Fades the counts up to the present, and adds to them."""
         faded = self.fade(tally.tick)
-        fast, middle, slow = faded[FAST], faded[MIDDLE], faded[SLOW]
-        scale(tally.count, fast, fast, fast)
-        scale(tally.count + PER_SPAN, middle, middle, middle)
-        scale(tally.count + SLOW_FLOWS, slow, slow, slow)
-        scale(tally.count + ANSWERS, slow, slow, slow)
-        scale(tally.count + CLOSES, slow, slow, slow)
-        scale(tally.count + WELCOMES, slow, middle, middle)
-        scale(tally.count + BYTES, middle, middle, 1)
+        counts, added = cython.cast("Four*", tally.count), cython.cast("Four*", news)
+        counts[0] = counts[0] * faded[FAST] + added[0]
+        counts[1] = counts[1] * faded[MIDDLE] + added[1]
+        for i in range(2, 5):
+            counts[i] = counts[i] * faded[SLOW] + added[i]
+        counts[5] = counts[5] * four(faded[SLOW], faded[MIDDLE], faded[MIDDLE]) + added[5]
+        counts[6] = counts[6] * four(faded[MIDDLE], faded[MIDDLE], 1) + added[6]
         tally.tick = self.tick
-        return 0
 
-    def find(self, scope: int, key: int) -> Tally:
-        number = set_of(scope, key)
-        tag = key >> 32 | 1
-        # Where the tag is cannot be predicted, so there is no branch.
-        slot = 0
-        tags = self.ways(number).tags
+    def find(self, place: Place) -> Any:
+        # Where the tag is cannot be predicted, so there is no branch. No two ways have one tag.
+        found, tags = 0, self.sets[place.set].tags
         for way in range(WAYS):
-            slot = number * WAYS + way + 1 if tags[way] == tag else slot
-        return self.tally(slot - 1)
+            found += (tags[way] == place.tag) * (way + 1)
+        return (place.set * WAYS + found) * (found != 0)
 
     def weakest_way(self, ways: Ways) -> Any:
         weakest, least = 0, 1 << 30
@@ -157,68 +151,67 @@ class Context:
         return weakest
 
     def is_provoked(self, flow: Flow) -> bool:
-        """After `look_up`: whether flows the other way hold enough packets to explain this one."""
+        """After `settle`: whether flows the other way hold enough packets to explain this one."""
         key = cython.address(flow.key)
         seed = self.seed + key.tunnel
         source = mix(mix(seed, key.dst_hi), key.dst_lo)
-        back = self.find(PAIR, mix(source, mix(mix(~seed, key.src_hi), key.src_lo)))
-        self.refresh(back)
+        place = place_of(PAIR, mix(source, mix(mix(~seed, key.src_hi), key.src_lo)))
+        back = self.tallies + self.find(cython.address(place))
+        self.update(back, self.no_news)
         at = MIDDLE * PER_SPAN + PACKETS
         # A growing flow tells its packets only each time that they have doubled.
         return bool(4 * back.count[at] > self.found[PAIR].count[at])
 
     def repeats(self) -> float:
-        """After `look_up`: the pair's flows of the middle span, less the ports that they called."""
+        """After `settle`: the pair's flows of the middle span, less the ports that they called."""
         count = self.found[PAIR].count + MIDDLE * PER_SPAN
         return float(max(count[FLOWS] - count[PEERS], 0))
 
-    def find_keys(self, flow: Flow, keys: Any) -> int:
-        """Writes the flow's key for each scope, and begins to fetch their sets."""
+    def find_places(self, flow: Flow, places: Any) -> None:
+        """Writes the flow's place in each scope, and begins to fetch their sets."""
         key = cython.address(flow.key)
         seed = self.seed + key.tunnel  # what a tunnel claims of a host is kept apart from it
         source = mix(mix(seed, key.src_hi), key.src_lo)
         target = mix(mix(~seed, key.dst_hi), key.dst_lo)
         port = key.protocol << 16 | key.dst_port | flow.stats.icmp_type
-        keys[SOURCE] = source
-        keys[PAIR] = mix(source, target)
-        keys[SWEEP] = mix(source, port)
-        keys[CHANNEL] = mix(keys[PAIR], port)
-        keys[TARGET] = target
-        keys[SERVICE] = mix(target, port)
-        keys[ECHO] = mix(target, key.protocol << 16 | key.src_port)
+        pair = mix(source, target)
+        places[SOURCE] = place_of(SOURCE, source)
+        places[PAIR] = place_of(PAIR, pair)
+        places[SWEEP] = place_of(SWEEP, mix(source, port))
+        places[CHANNEL] = place_of(CHANNEL, mix(pair, port))
+        places[TARGET] = place_of(TARGET, target)
+        places[SERVICE] = place_of(SERVICE, mix(target, port))
+        places[ECHO] = place_of(ECHO, mix(target, key.protocol << 16 | key.src_port))
         for scope in range(SCOPES):
-            prefetch(self.ways(set_of(scope, keys[scope])))
-        return 0
+            prefetch(self.sets + places[scope].set)
 
-    def expect(self, keys: Any, claiming: bool) -> int:
+    def expect(self, places: Any, claiming: bool) -> None:
         """Begins to fetch the tallies or, if `claiming`, those that absent ones will replace."""
         for scope in range(SCOPES):
-            tally = self.find(scope, keys[scope])
-            if claiming and tally == self.nothing:
-                number = set_of(scope, keys[scope])
-                tally = self.tally(number * WAYS + self.weakest_way(self.ways(number)))
-            prefetch(tally)
-            prefetch(cython.cast("char*", tally) + CACHE_LINE)
-        return 0
+            place = places + scope
+            slot = place.slot = self.find(place)
+            if claiming and not slot:
+                slot = place.set * WAYS + self.weakest_way(self.sets + place.set) + 1
+            prefetch(self.tallies + slot)
+            prefetch(cython.cast("char*", self.tallies + slot) + CACHE_LINE)
 
-    def look_up(self, keys: Any, now_us: int) -> int:
-        """Points `found` at the keys' tallies, or at `nothing` for those that are not kept."""
+    def look_up(self, places: Any, now_us: int) -> None:
+        """Points `found` at the tallies, or at `nothing` for those that are not kept."""
         self.tick: int = now_us >> TICK_BITS
-        self.keys = keys
         for scope in range(SCOPES):
-            self.found[scope] = self.find(scope, keys[scope])
-            self.refresh(self.found[scope])
-        return 0
+            place, slot = places + scope, places[scope].slot
+            if not slot or self.sets[place.set].tags[(slot - 1) % WAYS] != place.tag:
+                slot = self.find(place)
+            self.found[scope] = self.tallies + slot
 
-    def claim(self, scope: int) -> Tally:
+    def claim(self, place: Place) -> Tally:
         """Takes the place of the least active tally, so one-off senders displace each other."""
-        number = set_of(scope, self.keys[scope])
-        ways = self.ways(number)
+        ways = self.sets + place.set
         way = self.weakest_way(ways)
         left = ways.spent[way] - self.tick
         self.evictions += ways.tags[way] != 0 and left > -HALF_LIFE_TICKS
-        ways.tags[way] = self.keys[scope] >> 32 | 1
-        tally = self.tally(number * WAYS + way)
+        ways.tags[way] = place.tag
+        tally = self.tallies + place.set * WAYS + way + 1
         memset(tally, 0, cython.sizeof(Tally))
         tally.tick = self.tick
         tally.flow_tick = self.tick - FADE_TICKS
@@ -231,9 +224,11 @@ class Context:
         self.draws += 1
         return load if (mix(0, self.draws) >> 40) * load < 1 << 24 else 0
 
-    def count_flow(self, flow: Flow) -> Any:
-        """After `look_up`: counts a new flow, and gives its weight under the scoring budget."""
+    def count_flow(self, flow: Flow, places: Any) -> Any:
+        """Counts a new flow, and gives its weight under the scoring budget."""
         found = self.found
+        for scope in range(SCOPES):
+            self.update(found[scope], self.no_news)
         known = found[SOURCE] != self.nothing
         # Charged to whoever is busy, so that a scan beside a flood keeps its own budget.
         if known and found[SOURCE].count[SLOW_FLOWS] > 1.5:
@@ -244,14 +239,14 @@ class Context:
             load = found[TARGET].count[VARIETY]
         weight = self.sample(load / ONE_BUDGET)
         if weight:
-            self.refresh(cython.address(self.everyone))
+            self.update(cython.address(self.everyone), self.no_news)
             self.everyone.count[known] += 1
             weight *= self.sample(self.everyone.count[known] / ALL_BUDGET)
 
         # Unknown sources that go unscored get no tallies: forged ones would flush the tables.
         for scope in range(SOURCE if weight or known else TARGET, SCOPES):
             if found[scope] == self.nothing:
-                found[scope] = self.claim(scope)
+                found[scope] = self.claim(places + scope)
             if found[scope].count[SLOW_FLOWS] < 0.3:
                 found[scope].since_us = flow.stats.start_us
         self.nothing.flow_tick = self.tick - FADE_TICKS
@@ -266,7 +261,7 @@ class Context:
                 found[scope].count[span * PER_SPAN + FLOWS] += 1
             slot = found[scope] - self.nothing - 1
             lasts = cython.cast(cython.uint, SLOW_TICKS * logf(found[scope].count[SLOW_FLOWS]))
-            self.ways(slot // WAYS).spent[slot % WAYS] = self.tick + lasts
+            self.sets[slot // WAYS].spent[slot % WAYS] = self.tick + lasts
         asking = asks(flow)
         subnet = mix(flow.key.dst_hi, flow.key.dst_lo >> 8) >> 41 | 1 << 23  # exact in a float
         nearby = found[SWEEP].count[LAST_SIZE] == subnet
@@ -287,7 +282,7 @@ class Context:
                 found[SWEEP].count[at + VARIETY] += novelty[CHANNEL][span] * nearby
         return weight
 
-    def settle(self, flow: Flow) -> int:
+    def settle(self, flow: Flow) -> None:
         """Tells the tallies in `found` what has happened in the flow since they last heard."""
         stats = cython.address(flow.stats)
         news: Any
@@ -321,11 +316,8 @@ class Context:
         news[REPLY_PACKETS] = stats.side[1].packets - stats.told.packets[1]
         news[REPLY_BYTES] = stats.side[1].length.total - stats.told.bytes[1]
         for scope in range(SCOPES):
-            tally = self.found[scope]
-            if tally != self.nothing:
-                for i in range(COUNTERS):
-                    tally.count[i] += news[i]
-        return 0
+            if self.found[scope] != self.nothing:
+                self.update(self.found[scope], news)
 
     def put(self, row: Any, now_us: int) -> Any:
         """Writes the tallies in `found` in the order of `columns.MEASURES`; shares are of 4."""

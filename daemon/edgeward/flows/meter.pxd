@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from edgeward.flows.cutting cimport Rules
 from edgeward.flows.repeats cimport Repeats
-from edgeward.flows.table cimport FlowTable
+from edgeward.flows.table cimport DORMANT, FlowTable
 from edgeward.net.records cimport Detail, Flow, Key, Packet, RowMeta, Stats
 from edgeward.net.views cimport View
 
@@ -13,6 +13,11 @@ cdef enum:
     # and a subclass may have put off eight more.
     SPARE_ROWS = 12
 
+cdef struct Coming:  # a packet whose flow is being fetched
+    Key key
+    uint32_t hash, slot
+    Flow* flow  # that slot's; like it, only a guess
+
 
 cdef class Meter:
     cdef readonly FlowTable table
@@ -20,10 +25,9 @@ cdef class Meter:
     cdef Rules rules
     cdef bint timers, detailed, blocked
     cdef Detail no_detail
-    cdef Key keys[<int>AHEAD]
-    cdef uint32_t hashes[<int>AHEAD]
-    cdef uint32_t guesses[<int>AHEAD]
-    cdef int64_t[::1] ages, columns
+    cdef Coming coming[<int>AHEAD]
+    cdef int64_t ages[<int>DORMANT]
+    cdef int64_t[::1] columns
     cdef double[::1] scratch
     cdef double[:, ::1] out
     cdef RowMeta[::1] subjects
@@ -33,19 +37,16 @@ cdef class Meter:
     cdef readonly int64_t due_us, held_us, flows, judged, arps, evictions, forgotten, late
 
     cdef inline bint full(self) noexcept
-    @cython.locals(halfway=Py_ssize_t)
-    cdef inline int look_ahead(self, View packets, Py_ssize_t at) except -1
-    @cython.locals(hashed=uint32_t)
-    cdef inline int prepare(self, View packets, Py_ssize_t at) except -1
+    cdef inline int prepare(self, FlowTable table, View packets, Py_ssize_t at) except -1
     @cython.locals(at=Py_ssize_t, due=bint)
     cdef Py_ssize_t consume(self, View packets, Py_ssize_t start) except -1
     cdef bint pass_time(self, int64_t until_us, bint ending) except -1
     @cython.locals(queue=Py_ssize_t, slot=Py_ssize_t, head=Py_ssize_t, due_us=int64_t, time_us=int64_t)
-    cdef inline Py_ssize_t next_due(self) except -1
+    cdef inline Py_ssize_t next_due(self, FlowTable table) except -1
     @cython.locals(queue=int)
     cdef bint run_timers(self, int64_t until_us, bint ending) except -1
     @cython.locals(slot=Py_ssize_t, direction=int, enough=int, established=int)
-    cdef inline int take(self, Packet* packet, Py_ssize_t prepared) except -1
+    cdef inline int take(self, FlowTable table, Packet* packet, Coming* coming) except -1
     cdef inline int make_room(self) except -1
     @cython.locals(reply=bint, backward=int)
     cdef inline int begin(self, Py_ssize_t slot, Packet* packet, Key* key, bint fresh) except -1

@@ -23,7 +23,7 @@ from cython.cimports.edgeward.flows.cutting import (
     tear_down,
 )
 from cython.cimports.edgeward.flows.features import put_features
-from cython.cimports.edgeward.flows.meter import AHEAD, SPARE_ROWS, detail_of, mark_scored
+from cython.cimports.edgeward.flows.meter import AHEAD, SPARE_ROWS, Coming, detail_of, mark_scored
 from cython.cimports.edgeward.flows.repeats import Repeats
 from cython.cimports.edgeward.flows.table import (
     DORMANT,
@@ -32,6 +32,7 @@ from cython.cimports.edgeward.flows.table import (
     WRITTEN,
     YOUNG,
     FlowTable,
+    fetch,
     flow_in,
     guess,
     hash_of,
@@ -90,8 +91,8 @@ class Meter:
         self.detailed = need_detail(features, self.rules.legacy)
         self.detail_at = cython.sizeof(Flow) + extra_bytes
         slot_bytes = self.detail_at + self.detailed * cython.sizeof(Detail)
-        self.table = FlowTable(capacity, slot_bytes, self.detail_at, len(ages_us) + 1)
-        self.ages = np.array([*ages_us, FLOW_TIMEOUT], np.int64)
+        self.table = FlowTable(capacity, slot_bytes, len(ages_us) + 1)
+        self.ages: Any = [*ages_us, *[FLOW_TIMEOUT] * (DORMANT - len(ages_us))]
         self.scratch = np.zeros(len(ALL_FEATURES))
         self.room = ROWS
         self.blocked = False  # a subclass has filled a batch of its own
@@ -101,9 +102,9 @@ class Meter:
         self.due_us = NEVER
         self.held_us = NEVER  # the time of the oldest row that has not been handed over
         self.repeats = None
-        self.keys: Any
-        self.hashes: Any
-        self.guesses: Any
+        self.coming: Any
+        for i in range(AHEAD):
+            self.coming[i].flow = flow_in(self.table, 0)
         self.no_detail: Detail
         self.select(features)
 
@@ -171,37 +172,35 @@ class Meter:
     def full(self) -> bool:
         return self.count >= self.room or self.blocked
 
-    def look_ahead(self, packets: View, at: int) -> int:
-        """Prepares the packets after this place in two steps, each of which waits for memory."""
-        if at + AHEAD - 1 < packets.count:
-            self.prepare(packets, at + AHEAD - 1)
-        halfway = at + AHEAD // 2 & AHEAD - 1
-        self.guesses[halfway] = guess(self.table, self.hashes[halfway])
-        return 0
-
-    def prepare(self, packets: View, at: int) -> int:
-        key = self.keys + (at & AHEAD - 1)
-        read_key(cython.address(self.rules), packet_at(packets, at), key)
-        hashed = self.hashes[at & AHEAD - 1] = hash_of(self.table, key)
-        prefetch(cython.address(self.table.index[hashed & self.table.mask]))
+    def prepare(self, table: FlowTable, packets: View, at: int) -> int:
+        """The first of a packet's two waits for memory, which overlap with those of others."""
+        coming = self.coming + (at & AHEAD - 1)
+        read_key(cython.address(self.rules), packet_at(packets, at), cython.address(coming.key))
+        coming.hash = hash_of(table, cython.address(coming.key))
+        prefetch(cython.address(table.index[coming.hash & table.mask]))
         return 0
 
     def consume(self, packets: View, start: int) -> Any:
         """Takes packets until a batch is full. Gives the place at which to go on."""
+        table = self.table
         for at in range(start, min(start + AHEAD - 1, packets.count)):
-            self.prepare(packets, at)
+            self.prepare(table, packets, at)
         for at in range(start, packets.count):
-            self.look_ahead(packets, at)
+            if at + AHEAD - 1 < packets.count:
+                self.prepare(table, packets, at + AHEAD - 1)
+            halfway = self.coming + (at + AHEAD // 2 & AHEAD - 1)
+            halfway.flow = guess(table, halfway.hash, cython.address(halfway.slot))
+            fetch(halfway.flow)
             packet = packet_at(packets, at)
             # Without timers, flows past their timeout are the first to make room.
-            due = packet.time_us > self.due_us and (self.timers or is_full(self.table))
+            due = packet.time_us > self.due_us and (self.timers or is_full(table))
             if self.full() or (due and not self.run_timers(packet.time_us, False)):
                 return at
             self.now_us = packet.time_us
             if packet.kind == ARP:
                 self.arps += 1
             elif not (packet.quoted_protocol and self.absorb(packet)):
-                self.take(packet, at & AHEAD - 1)
+                self.take(table, packet, self.coming + (at & AHEAD - 1))
         return packets.count
 
     def pass_time(self, until_us: int, ending: bool) -> Any:
@@ -209,10 +208,10 @@ class Meter:
         self.catch_up()
         return done
 
-    def next_due(self) -> Any:
+    def next_due(self, table: FlowTable) -> Any:
         """Sets `due_us` by the earliest head of a queue, and gives that slot or 0."""
-        table, slot, due_us = self.table, 0, NEVER
-        for queue in range(len(self.ages)):
+        slot, due_us = 0, NEVER
+        for queue in range(DORMANT):
             head = table.heads[queue]
             time_us = table.links[head].start_us + self.ages[queue]
             slot = head if time_us < due_us else slot
@@ -222,44 +221,43 @@ class Meter:
 
     def run_timers(self, until_us: int, ending: bool) -> bool:
         """Serves the queues in order of time. False if it had to stop for want of room."""
-        last = len(self.ages) - 1
+        table, last = self.table, self.table.last_timed
         while not self.full():
-            slot = self.next_due()
+            slot = self.next_due(table)
             if not slot or not (ending or self.due_us < until_us):
                 return True
-            queue, flow = self.table.links[slot].queue, flow_in(self.table, slot)
+            queue, flow = table.links[slot].queue, flow_in(table, slot)
             # At the end, flows too young for a first look get it as if the link had gone quiet.
             if not ending or queue == 0 < last:
                 self.now_us = max(self.now_us, self.due_us)
             if ending or queue == last:
                 self.retire(flow)
-                self.table.protect(slot, False)
+                table.protect(slot, False)
                 if ending:
-                    self.table.remove(slot)
+                    table.remove(slot)
                 else:
                     flow.stage = WRITTEN
-                    self.table.move(slot, DORMANT)
+                    table.move(slot, DORMANT)
             else:
-                if self.table.stirred[slot]:
+                if table.stirred[slot]:
                     flow.stage = GROWING
-                    self.table.stirred[slot] = self.snapshot(flow)
-                self.table.move(slot, queue + 1)
+                    table.stirred[slot] = self.snapshot(flow)
+                table.move(slot, queue + 1)
         return False
 
-    def take(self, packet: Packet, prepared: int) -> int:
-        rules, key = cython.address(self.rules), self.keys + prepared
+    def take(self, table: FlowTable, packet: Packet, coming: Coming) -> int:
+        rules, key = cython.address(self.rules), cython.address(coming.key)
         blank_portless(rules, packet, key)
-        slot = self.guesses[prepared]
-        flow = flow_in(self.table, slot)
+        slot, flow = coming.slot, coming.flow
         if flow.stage == UNUSED or not matches(cython.address(flow.key), key):
-            slot = self.table.find(key, self.hashes[prepared])
+            slot = table.find(key, coming.hash)
             if not slot:
                 self.make_room()
-                slot = self.table.insert(key, self.hashes[prepared])
+                slot = table.insert(key, coming.hash)
                 self.begin(slot, packet, key, True)
-                flow_in(self.table, slot).turned = False
+                flow_in(table, slot).turned = False
                 return 0
-            flow = flow_in(self.table, slot)
+            flow = flow_in(table, slot)
 
         cut = boundary(rules, flow, packet)
         if cut != SAME_FLOW:
@@ -267,8 +265,8 @@ class Meter:
                 self.retire(flow)
             else:  # out of order, it may belong to the row that a timer already wrote
                 self.late += packet.time_us - flow.stats.start_us <= FLOW_TIMEOUT
-            self.table.protect(slot, False)
-            self.table.move(slot, 0)
+            table.protect(slot, False)
+            table.move(slot, 0)
             return self.begin(slot, packet, key, cut == FRESH_FLOW)
 
         direction = not leads(cython.address(flow.key), key)
@@ -276,16 +274,16 @@ class Meter:
         if ends_at_once(rules, packet):
             self.add(flow, packet, direction, False)
             self.retire(flow)
-            self.table.remove(slot)
+            table.remove(slot)
             return 0
         self.add(flow, packet, direction, True)
-        self.table.stirred[slot] = True
+        table.stirred[slot] = True
         tear_down(rules, cython.address(flow.stats), packet)
         side = flow.stats.side
         enough = side[0].packets > (1 if side[1].packets else 7)
         established = enough & (flow.stats.teardown < TWO_FINS)
-        if established != self.table.protected[slot]:
-            self.table.protect(slot, established)
+        if established != table.protected[slot]:
+            table.protect(slot, established)
         return 0
 
     def make_room(self) -> int:

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from edgeward.flows.context cimport SCOPES, Context
+from edgeward.flows.context cimport SCOPES, Context, Place
 from edgeward.flows.detection_meter cimport DetectionMeter
 from edgeward.flows.screen cimport Screen
 from edgeward.net.records cimport Flow, Packet
@@ -15,7 +15,7 @@ cdef enum:  # Visit.purpose; each also settles the flow's news
     ROW
 
 cdef struct Visit:  # of a flow to the context
-    uint64_t keys[<int>SCOPES]
+    Place places[<int>SCOPES]
     Flow* flow
     int64_t time_us
     int purpose

@@ -132,13 +132,13 @@ class SnapshotMeter(DetectionMeter):
             self.serve()
         visit = self.visits + self.posted % DEPTH
         visit.flow, visit.time_us, visit.purpose = flow, self.now_us, purpose
-        self.context.find_keys(flow, visit.keys)
+        self.context.find_places(flow, visit.places)
         size = self.table.slot_bytes if purpose == ROW else cython.sizeof(Flow)
         memcpy(cython.address(self.copies[self.posted % DEPTH, 0]), flow, size)
         mark_told(cython.address(flow.stats))
         if self.posted - self.served >= DEPTH // 2:
             visit = self.visits + (self.posted - DEPTH // 2) % DEPTH
-            self.context.expect(visit.keys, visit.purpose == COUNT)
+            self.context.expect(visit.places, visit.purpose == COUNT)
         self.posted += 1
         return 0
 
@@ -146,9 +146,9 @@ class SnapshotMeter(DetectionMeter):
         visit = self.visits + self.served % DEPTH
         flow = cython.cast("Flow*", cython.address(self.copies[self.served % DEPTH, 0]))
         self.served += 1
-        self.context.look_up(visit.keys, visit.time_us)
+        self.context.look_up(visit.places, visit.time_us)
         if visit.purpose == COUNT:
-            visit.flow.weight = self.context.count_flow(flow)
+            visit.flow.weight = self.context.count_flow(flow, visit.places)
         self.context.settle(flow)
         return self.write_snapshot(flow, visit.time_us) if visit.purpose == ROW else 0
 

@@ -49,9 +49,10 @@ cdef class FlowTable:
     cdef uint8_t[::1] memory, protected, stirred
     cdef Link[::1] links
     cdef uint64_t[::1] index
-    cdef uint32_t[::1] heads, tails
+    cdef uint32_t heads[<int>FREE + 1]
+    cdef uint32_t tails[<int>FREE + 1]
     cdef uint64_t seed
-    cdef Py_ssize_t slot_bytes, hot_bytes, mask, used, hand, protected_count, last_timed
+    cdef Py_ssize_t slot_bytes, mask, used, hand, protected_count, last_timed
     cdef readonly Py_ssize_t capacity, active
 
     @cython.locals(at=Py_ssize_t, slot=Py_ssize_t)
@@ -85,20 +86,18 @@ cdef inline uint32_t hash_of(FlowTable table, Key* key) noexcept:
         source, destination = source << 48 ^ table.seed, destination << 48 ^ table.seed
     return mix(source, key.src_lo) + mix(destination, key.dst_lo) + key.protocol
 
-cdef inline int fetch(FlowTable table, Py_ssize_t slot, Py_ssize_t size) except -1:
-    # Has the CPU bring the start of a flow into its cache, while other work goes on.
-    cdef char* start = <char*>flow_in(table, slot)
+cdef inline void fetch(Flow* flow) noexcept:
+    # Has the CPU bring a flow, and the line after it, into its cache while other work goes on.
     cdef Py_ssize_t line
-    for line in range(size // CACHE_LINE):
-        prefetch(start + line * CACHE_LINE)
-    return 0
+    for line in range(<Py_ssize_t>sizeof(Flow) // CACHE_LINE + 1):
+        prefetch(<char*>flow + line * CACHE_LINE)
 
-cdef inline Py_ssize_t guess(FlowTable table, uint32_t hashed) except -1:
-    # The slot that `find` will most likely give, with no branch. Its flow is fetched.
-    cdef uint64_t entry, found = 0
+cdef inline Flow* guess(FlowTable table, uint32_t hashed, uint32_t* slot) except NULL:
+    # The flow that `find` will most likely give, with no branch.
+    cdef uint64_t* entries = &table.index[(hashed & table.mask) + 2] - 2
+    cdef uint64_t found = 0
     cdef Py_ssize_t step
     for step in range(3):
-        entry = table.index[hashed + step & table.mask]
-        found = entry if entry >> 32 == hashed else found
-    fetch(table, <uint32_t>found, table.hot_bytes)
-    return <uint32_t>found
+        found = entries[step] if entries[step] >> 32 == hashed else found
+    slot[0] = found
+    return flow_in(table, slot[0])

@@ -33,10 +33,9 @@ LINK = np.dtype(
 class FlowTable:
     """Slots count from 1, so that 0 can mean none. Each is in exactly one queue."""
 
-    def __init__(self, capacity: int, slot_bytes: int, hot_bytes: int, timed: int) -> None:
-        """`hot_bytes` of a slot are fetched ahead of each packet. `timed` queues are in use."""
+    def __init__(self, capacity: int, slot_bytes: int, timed: int) -> None:
+        """`timed` queues are in use."""
         self.last_timed = timed - 1
-        self.hot_bytes = hot_bytes
         self.capacity = capacity
         self.slot_bytes = slot_bytes
         self.memory = table_memory((capacity + 1) * slot_bytes, huge_pages=True)
@@ -44,12 +43,11 @@ class FlowTable:
         self.stirred = np.zeros(capacity + 1, np.uint8)  # its next timer has something to do
         self.links: Any = table_memory(capacity + 1, LINK)
         self.links[0].start_us = 1 << 62  # an empty queue is never due
-        self.index = table_memory(
-            1 << (2 * capacity - 1).bit_length(), np.uint64
-        )  # hash << 32 | slot
-        self.mask = len(self.index) - 1
-        self.heads = np.zeros(FREE + 1, np.uint32)
-        self.tails = np.zeros(FREE + 1, np.uint32)
+        self.mask = (1 << (2 * capacity - 1).bit_length()) - 1
+        # An entry is hash << 32 | slot. Two more stay empty, for `guess` to read past the end.
+        self.index = table_memory(self.mask + 3, np.uint64)
+        self.heads: Any
+        self.tails: Any
         self.seed = int.from_bytes(os.urandom(8))
         self.used = self.hand = self.protected_count = self.active = 0
 
@@ -70,7 +68,7 @@ class FlowTable:
         else:
             self.used += 1
             slot = self.used
-            fetch(self, min(slot + 2, self.capacity), self.slot_bytes)
+            fetch(flow_in(self, min(slot + 2, self.capacity)))
             self.append(slot, 0)
         flow_in(self, slot).key = key[0]
         self.links[slot].hash = hashed
@@ -114,11 +112,13 @@ class FlowTable:
     def expect_next(self, queue: int) -> int:
         """Queues are served from the head, so this fetches what the one after it will need."""
         slot = self.links[self.heads[queue]].after
-        prefetch(cython.address(self.links[self.links[slot].after]))
+        link = cython.address(self.links[self.links[slot].after])
+        prefetch(link)
+        prefetch(cython.address(link.queue))  # it may straddle two lines
         if queue == DORMANT:
             prefetch(cython.address(self.index[self.links[slot].hash & self.mask]))
         if queue >= self.last_timed or self.stirred[slot]:
-            fetch(self, slot, self.slot_bytes)
+            fetch(flow_in(self, slot))
         return 0
 
     def append(self, slot: int, queue: int) -> int:

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from edgeward.inventory.bindings cimport Binding, Bindings
 from edgeward.net.key_table cimport KeyTable
@@ -47,6 +47,9 @@ cdef class Budget:
     cpdef void drain(self) noexcept
 
 
+cdef uint8_t ALL_REMOTE[256]
+
+cdef bint is_internet(uint64_t hi, uint64_t lo) noexcept
 cdef bint is_group(End* end) noexcept
 cdef bint is_unspecified(End* end) noexcept
 cdef bint is_routed(Packet* packet) noexcept
@@ -70,8 +73,8 @@ cdef class Observer:
 
     @cython.locals(i=Py_ssize_t)
     cpdef int observe(self, packets, Py_ssize_t start, Py_ssize_t stop) except -1
-    @cython.locals(inbound=int64_t, sent_us=int64_t)
-    cdef inline bint count_routine(self, Packet* packet) noexcept
+    @cython.locals(inbound=int64_t)
+    cdef inline bint count_routine(self, Bindings bindings, Packet* packet) noexcept
     @cython.locals(i=int64_t, at=int64_t, k=int64_t, side=int64_t)
     cpdef int count_undecoded(self, data, frames, packets) except -1
     cpdef tuple collect(self, uint64_t mac, uint64_t hi, uint64_t lo)

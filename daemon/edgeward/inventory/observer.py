@@ -60,6 +60,7 @@ from edgeward.base.memory import table_memory
 BROADCAST = cython.declare(cython.ulonglong, 0xFFFFFFFFFFFF)
 LINK_GROUPS = cython.declare(cython.ulonglong, 0xFFFFE0000000)  # 224.0.0.0/24
 SSDP_GROUP = cython.declare(cython.ulonglong, 0xFFFFEFFFFFFA)
+ALL_REMOTE = [0 < first < 224 and first not in (10, 127, 169, 172, 192) for first in range(256)]
 # The same layout as `Candidate` in observer.pxd; Cython checks that when it takes an array.
 CANDIDATE = np.dtype(
     [
@@ -115,6 +116,15 @@ def is_group(end: End) -> Any:
 
 def is_unspecified(end: End) -> Any:
     return not end.hi and not cython.cast(cython.uint, end.lo)
+
+
+def is_internet(hi: int, lo: int) -> Any:
+    """Whether it is plainly a remote host's address. Most are, by their first byte alone."""
+    if hi:
+        return hi >> 61 == 1
+    return ALL_REMOTE[lo >> 24 & 0xFF] or (
+        lo >> 24 & 0xFF in (169, 172, 192) and not is_local(0, lo)
+    )
 
 
 def is_routed(packet: Packet) -> Any:
@@ -203,13 +213,13 @@ class Observer:
 
     def observe(self, packets: Any, start: int, stop: int) -> int:
         """Takes `packets[start:stop]`."""
-        rows = packets_of(packets)
+        rows, bindings = packets_of(packets), self.bindings
         source = cython.declare(End)
         target = cython.declare(End)
         source.sends, target.sends = True, False
         for i in range(max(start, 0), min(stop, rows.count)):
             packet = packet_at(rows, i)
-            if self.count_routine(packet):
+            if self.count_routine(bindings, packet):
                 continue
             self.locate(cython.address(source), packet.src_mac, packet.src_hi, packet.src_lo)
             self.locate(cython.address(target), packet.dst_mac, packet.dst_hi, packet.dst_lo)
@@ -220,40 +230,28 @@ class Observer:
                 self.visit(packet, cython.address(target), cython.address(source))
         return 0
 
-    def count_routine(self, packet: Packet) -> Any:
+    def count_routine(self, bindings: Bindings, packet: Packet) -> Any:
         """Counts a packet between a settled device and the internet, which is all that most need.
 
         Its direction cannot be predicted, so nothing here branches on it.
         """
-        near, far = cython.declare(End), cython.declare(End)
-        inbound = packet.src_mac == self.bindings.uplink
-        addresses, macs = cython.address(packet.src_hi), cython.address(packet.src_mac)
-        near.mac, near.hi, near.lo = (
-            macs[inbound],
-            addresses[2 * inbound],
-            addresses[2 * inbound + 1],
-        )
-        far.mac, far.hi, far.lo = (
-            macs[1 - inbound],
-            addresses[2 - 2 * inbound],
-            addresses[3 - 2 * inbound],
-        )
-        if not far.mac or far.mac != self.bindings.uplink or packet.protocol not in (TCP, UDP):
+        uplink = bindings.uplink
+        inbound = packet.src_mac == uplink
+        near = cython.address(packet.src_hi) + 2 * inbound
+        far = cython.address(packet.dst_hi) - 2 * inbound
+        if not uplink or cython.address(packet.dst_mac)[-inbound] != uplink:
             return False
-        binding = binding_of(self.bindings, key_of(self.bindings, near.mac, near.hi, near.lo))
+        if packet.protocol not in (TCP, UDP) or not is_internet(far[0], far[1]):
+            return False
+        mac = packet.src_mac ^ packet.dst_mac ^ uplink
+        binding = binding_of(bindings, key_of(bindings, mac, near[0], near[1]))
         if not binding or ~binding.flags & (SETTLED | LINKED | USES_ROUTER):
             return False
-        if is_local(far.hi, far.lo) or is_unspecified(cython.address(far)):
-            return False
-        if is_group(cython.address(far)) or is_group(cython.address(near)):
-            return False
-        if binding_of(self.bindings, key_of(self.bindings, far.mac, far.hi, far.lo)):
+        if binding_of(bindings, key_of(bindings, uplink, far[0], far[1])):
             return False
         binding.packets += 1
-        binding.received += packet.length * inbound
-        binding.sent += packet.length * (1 - inbound)
-        sent_us = packet.time_us - self.offset_us
-        binding.last_us += (sent_us - binding.last_us) * (1 - inbound)
+        cython.address(binding.sent)[inbound] += packet.length
+        binding.last_us += (packet.time_us - self.offset_us - binding.last_us) & (inbound - 1)
         return True
 
     def count_undecoded(self, data: Any, frames: Any, packets: Any) -> int:
