@@ -1,6 +1,7 @@
 """A dictionary of bounded size."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import TypeVar
 
 Key = TypeVar("Key")
@@ -21,3 +22,8 @@ class BoundedDict(OrderedDict[Key, Value]):
         if len(self) > self.limit:
             self.popitem(last=False)
             self.evictions += 1
+
+    def drop_oldest(self, stale: Callable[[Value], bool]) -> None:
+        """Up to the first entry that is not stale. These are not counted."""
+        while self and stale(next(iter(self.values()))):
+            self.popitem(last=False)

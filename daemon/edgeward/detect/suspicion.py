@@ -34,7 +34,8 @@ class Suspects(NamedTuple):
     context: NDArray[np.float64]
 
     def take(self, places: NDArray[np.intp]) -> "Suspects":
-        return self._make([column.take(places, axis=0) for column in self])
+        meta, classes, confidence, context = self
+        return Suspects(meta.take(places), classes[places], confidence[places], context[places])
 
     def evidence(self) -> NDArray[np.float32]:
         odds = self.confidence / np.maximum(1 - self.confidence, 1e-6)

@@ -15,6 +15,8 @@ cdef class DetectionMeter(Meter):
 
     cdef int add_first(self, Flow* flow, Packet* packet, int direction, int backward) except -1
     cdef int add(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
+    @cython.locals(slot=Py_ssize_t, silent_us=int64_t)
+    cdef int free_spent(self) except -1
     cdef int end(self, Flow* flow) except -1
     cdef int write(self, Flow* flow, int64_t now_us) except -1
 

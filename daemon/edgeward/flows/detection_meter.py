@@ -10,12 +10,24 @@ import numpy as np
 from cython.cimports.edgeward.flows.accumulate import add_packet
 from cython.cimports.edgeward.flows.detection_meter import ENDS, count_packet, totals_of
 from cython.cimports.edgeward.flows.meter import detail_of
-from cython.cimports.edgeward.flows.table import DORMANT, flow_in
-from cython.cimports.edgeward.net.records import ACK, TCP, Flow, FlowEnd, Packet, Totals
+from cython.cimports.edgeward.flows.table import DORMANT, FREE, flow_in
+from cython.cimports.edgeward.net.records import (
+    ACK,
+    FLOW_TIMEOUT,
+    SHUT,
+    TCP,
+    Flow,
+    FlowEnd,
+    Packet,
+    Totals,
+)
 
 from edgeward.base.memory import table_memory
 from edgeward.flows.meter import Meter
 from edgeward.flows.rows import FLOW_END, Rows
+
+# An idle connection keeps its direction and serial for longer than keep-alives are apart.
+KEPT_OPEN_US = cython.declare(cython.longlong, 25 * 3_600_000_000)
 
 
 class DetectionMeter(Meter):
@@ -147,6 +159,26 @@ class DetectionMeter(Meter):
             left -= size
         packet.flags = flags
         packet.payload = left
+        return 0
+
+    def free_spent(self) -> int:
+        """So a quiet network keeps to a few slots, which saves memory and stays in the cache."""
+        for _ in range(2):
+            slot = self.table.heads[DORMANT]
+            if not slot or self.table.heads[FREE] or self.table.used == self.table.capacity:
+                break
+            flow = flow_in(self.table, slot)
+            silent_us = self.now_us - flow.stats.last_us
+            if silent_us <= FLOW_TIMEOUT:
+                break
+            if (
+                flow.key.protocol == TCP
+                and flow.stats.teardown != SHUT
+                and silent_us < KEPT_OPEN_US
+            ):
+                self.table.move(slot, DORMANT)
+            else:
+                self.table.remove(slot)
         return 0
 
     def end(self, flow: Flow) -> int:

@@ -59,6 +59,7 @@ cdef class Meter:
     cdef int add(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
     cdef bint snapshot(self, Flow* flow) except -1
     cdef int catch_up(self) except -1
+    cdef int free_spent(self) except -1
     cdef bint cut_early(self, Flow* flow) noexcept
     cdef int end(self, Flow* flow) except -1
     @cython.locals(i=Py_ssize_t)

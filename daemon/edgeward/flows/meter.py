@@ -287,6 +287,7 @@ class Meter:
         return 0
 
     def make_room(self) -> int:
+        self.free_spent()
         if is_full(self.table):
             slot = self.table.victim()
             flow = flow_in(self.table, slot)
@@ -356,6 +357,10 @@ class Meter:
 
     def catch_up(self) -> int:
         """Finishes what a subclass has put off."""
+        return 0
+
+    def free_spent(self) -> int:
+        """Before each new flow: may free the slot of one that is of no more use."""
         return 0
 
     def cut_early(self, flow: Flow) -> bool:

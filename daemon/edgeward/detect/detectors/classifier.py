@@ -20,6 +20,7 @@ DEFAULT_EVIDENCE = 15.0
 STEP_US = 50_000
 REVIEW_EVERY_US = 500_000
 DISMISSED_AFTER_US = 180_000_000
+FORGOTTEN_AFTER_US = 3_600_000_000  # an incident's flows have all ended long before
 MAX_SUSPICIONS = 1024
 
 Key = tuple[str, tuple[int, ...]]  # a grouping's name, and the values of its fields
@@ -106,6 +107,8 @@ class ClassifierDetector(Detector):
         for table in (self._suspicions, self._proved):
             while table and now_us - next(iter(table.values())).seen_us > DISMISSED_AFTER_US:
                 self._dismiss(next(iter(table)))
+        for times_us in (self._told_until_us, self.shared.classified):
+            times_us.drop_oldest(lambda time_us: now_us - time_us > FORGOTTEN_AFTER_US)
         for each in self._confirmed.values():
             self._share(each)
         return [
