@@ -44,6 +44,9 @@ setup(
             "wraparound": False,
             "initializedcheck": False,
             "cdivision": True,
+            # Nothing pickles or inspects what is compiled, and the code for that takes memory.
+            "auto_pickle": False,
+            "binding": False,
         },
     ),
 )

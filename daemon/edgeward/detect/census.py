@@ -117,5 +117,6 @@ class Census:
         """The fields of `Sums` as a dictionary, for the flows that ended and these."""
         sums = self.ended
         sums.held_open = 0
-        self.count(open_flows, cython.address(sums))
+        for part in open_flows:
+            self.count(part, cython.address(sums))
         return sums

@@ -14,7 +14,7 @@ from edgeward.detect.exemptions import Exemptions
 from edgeward.detect.host_lists import HostLists
 from edgeward.detect.login_table import LoginTable
 from edgeward.detect.recent_alerts import RecentAlerts
-from edgeward.detect.recent_flows import NO_FLOWS, OpenFlows
+from edgeward.detect.recent_flows import OpenFlows
 from edgeward.detect.scored_rows import ScoredRows
 from edgeward.detect.settings import DetectionSettings
 from edgeward.events.alert import Alert, Notice
@@ -53,7 +53,7 @@ class Shared:
     exemptions: Exemptions
     inventory: Inventory = field(default_factory=Inventory)
     models: JobModels = field(default_factory=JobModels)  # `models.score("names", rows)`
-    open_flows: OpenFlows = lambda hi, lo: NO_FLOWS
+    open_flows: OpenFlows = lambda hi, lo: ()
     logins: LoginTable = field(default_factory=LoginTable)
     # When the classifier last saw a scan or flood, by "src" and source, or by "dst" and victim.
     classified: BoundedDict[tuple[str, int, int], int] = field(

@@ -1,6 +1,6 @@
 """The figures and the reason of an incident made of flows, from a census of all of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -33,7 +33,7 @@ class Figures:
         outline: Alert,
         totals: FlowTotals,
         grouping: Grouping,
-        open_flows: NDArray[np.void],
+        open_flows: Sequence[NDArray[np.void]],
         ended: NDArray[np.void],
         after_us: int,
     ) -> None:
@@ -46,7 +46,7 @@ class Figures:
         earliest_us = max(first_us - LOOK_BACK_US, after_us + 1)
         starts = [
             start_us
-            for flows in (open_flows, ended)
+            for flows in (*open_flows, ended)
             for start_us in flows["start_us"][census.between(flows, earliest_us, first_us)].tolist()
         ]
         usual_us = (outline.last_us - outline.first_us) / max(outline.flows - 1, 1)
@@ -67,14 +67,14 @@ class Figures:
         self,
         outline: Alert,
         until_us: int,
-        open_flows: NDArray[np.void],
+        open_flows: Sequence[NDArray[np.void]],
         context: Mapping[str, float],
     ) -> tuple[Alert, bool]:
         """The alert with these figures, and whether they bear out its class."""
         census = self._census
         self._narrow(outline)
         census.until_us = until_us
-        sums = census.totals(joined(open_flows, self._later))
+        sums = census.totals([*open_flows, self._later])
         found = bool(sums["packets"])
         if found:
             alert = replace(

@@ -1,6 +1,6 @@
 """The flows that are open, and those that ended last, for a look back when an incident starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,9 @@ KEPT = 8192
 OPAQUE = np.dtype((np.void, FLOW_END.itemsize))
 NO_FLOWS = np.empty(0, FLOW_END)
 
-# From the two halves of an address to FLOW_END records of the open flows from or to it.
-OpenFlows = Callable[[int, int], NDArray[np.void]]
+# From the two halves of an address to FLOW_END records of the open flows from or to it. They come
+# in parts, as a flood's would take megabytes to join.
+OpenFlows = Callable[[int, int], Sequence[NDArray[np.void]]]
 
 
 def joined(first: NDArray[np.void], second: NDArray[np.void]) -> NDArray[np.void]:

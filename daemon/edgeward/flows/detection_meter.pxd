@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from edgeward.flows.meter cimport Meter
 from edgeward.net.records cimport Flow, FlowEnd, Packet, Totals
+from edgeward.net.views cimport View
 
 cdef enum:
     ENDS = 2048  # flow-end records in a full batch
@@ -24,7 +25,7 @@ cdef class DetectionMeter(Meter):
     cdef int split(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
     cdef int report(self, Flow* flow, bint partial) except -1
     @cython.locals(queue=int, slot=Py_ssize_t, count=Py_ssize_t, is_source=bint)
-    cdef Py_ssize_t fill_open(self, FlowEnd[::1] out, uint64_t hi, uint64_t lo) except -1
+    cdef Py_ssize_t fill_open(self, View out, uint64_t hi, uint64_t lo) except -1
     cdef inline int fill(self, FlowEnd* record, Flow* flow, bint partial) except -1
     cdef Py_ssize_t report_open(self, Py_ssize_t slot) except -1
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cython
-import numpy as np
 from cython.cimports.edgeward.flows.accumulate import add_packet
 from cython.cimports.edgeward.flows.detection_meter import ENDS, count_packet, totals_of
 from cython.cimports.edgeward.flows.meter import detail_of
@@ -21,6 +20,7 @@ from cython.cimports.edgeward.net.records import (
     Packet,
     Totals,
 )
+from cython.cimports.edgeward.net.views import View, flow_at, flows_of
 
 from edgeward.base.memory import table_memory
 from edgeward.flows.meter import Meter
@@ -79,12 +79,14 @@ class DetectionMeter(Meter):
         return 0
 
     def open_flows(self, hi: int, lo: int) -> Any:
-        """The records that the flows from or to an address would give, were all to end now."""
-        records = np.empty(self.ended + self.table.active, FLOW_END)
-        records[: self.ended] = self.records[: self.ended]
-        return records[: self.ended + self.fill_open(records[self.ended :], hi, lo)]
+        """The records that the flows from or to an address would give, were all to end now.
 
-    def fill_open(self, out: Any, hi: int, lo: int) -> int:
+        They come after those that wait to be handed over, in two arrays.
+        """
+        records = table_memory(self.table.active + 1, FLOW_END)
+        return self.records[: self.ended], records[: self.fill_open(flows_of(records), hi, lo)]
+
+    def fill_open(self, out: View, hi: int, lo: int) -> int:
         count = 0
         for queue in range(DORMANT):
             slot = self.table.heads[queue]
@@ -93,7 +95,7 @@ class DetectionMeter(Meter):
                 key = cython.address(flow.key)
                 is_source = key.src_lo == lo and key.src_hi == hi
                 if is_source or (key.dst_lo == lo and key.dst_hi == hi):
-                    self.fill(cython.address(out[count]), flow, False)
+                    self.fill(flow_at(out, count), flow, False)
                     count += 1
                 slot = self.table.links[slot].after
         return count

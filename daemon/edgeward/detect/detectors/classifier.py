@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgeward.base.bounded import BoundedDict
 from edgeward.detect.detector import Detector, Findings, Shared, Sighting
-from edgeward.detect.recent_flows import RecentFlows, joined
+from edgeward.detect.recent_flows import RecentFlows
 from edgeward.detect.scored_rows import DOUBTFUL, SUSPECT, ScoredRows
 from edgeward.detect.suspicion import Suspects, Suspicion
 from edgeward.events.alert import Alert
@@ -145,8 +145,8 @@ class ClassifierDetector(Detector):
         names = self._grouping_names[suspects.classes]
         return np.asarray(followed & (names == LOGIN.name) | guessing & (names == SERVICE.name))
 
-    def _uncounted_flows(self, hi: int, lo: int) -> NDArray[np.void]:
-        return joined(self.shared.open_flows(hi, lo), self._recent.ending)
+    def _uncounted_flows(self, hi: int, lo: int) -> list[NDArray[np.void]]:
+        return [*self.shared.open_flows(hi, lo), self._recent.ending]
 
     def _accuse(self, key: Key, rows: Suspects, evidence: float, time_us: int) -> list[Sighting]:
         if confirmed := self._confirmed.get(key):
