@@ -10,6 +10,7 @@ import click
 
 from benchmarks import (
     accounting,
+    commands,
     console,
     files,
     gateway,
@@ -25,7 +26,8 @@ PARTS = {
     part.__name__: part
     for part in (
         *(files.flows, files.scan, files.flood, files.scaling),
-        *(live.live, live.pi, live.idle, live.startup),
+        *(commands.commands, commands.training),
+        *(live.live, live.floods, live.pi, live.idle, live.startup),
         gateway.gateway,
         accounting.accounting,
         history.history,
@@ -34,7 +36,7 @@ PARTS = {
         *(rules.rules, rules.domains),
     )
 }
-PROGRAMS = ("time", "mmdebstrap", "tcpreplay", "ip", "nft", "ethtool", "iperf3")
+PROGRAMS = ("time", "mmdebstrap", "tcpreplay", "ip", "nft", "ethtool", "iperf3", "curl")
 
 
 @click.command()

@@ -2,25 +2,25 @@
 
 import json
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from benchmarks import inputs, peers, traffic
 from benchmarks.inputs import Capture
-from benchmarks.timing import Cost, Row, cost, memory_row, share_row
+from benchmarks.timing import Command, Row, cost, costs, growth_row, memory_row, share_row
 from edgeward.cli.flows import DEFAULT_FLOWS, FLOW_BYTES
 
 ORDINARY_FLOWS = 100_000
+MOST_DEVICES = 4000
 FLOW_TABLE_MB = DEFAULT_FLOWS * FLOW_BYTES / 1e6
 
 
-@cache
-def scan_cost(capture: Capture) -> Cost:
-    return cost(lambda folder: peers.edgeward("scan", "--json", capture.path))
+def scanning(capture: Capture) -> Command:
+    return lambda folder: peers.edgeward("scan", "--json", capture.path)
 
 
-def flows_cost(capture: Capture, output: str = "flows.csv") -> Cost:
-    return cost(lambda folder: peers.edgeward("flows", capture.path, "-o", Path(folder, output)))
+def converting(capture: Capture, output: str = "flows.csv") -> Command:
+    return lambda folder: peers.edgeward("flows", capture.path, "-o", Path(folder, output))
 
 
 def ordinary_captures(scale: float) -> Iterator[Capture]:
@@ -32,15 +32,16 @@ def ordinary_captures(scale: float) -> Iterator[Capture]:
 
 def flows(scale: float) -> Iterator[Row]:
     capture = inputs.ordinary(round(ORDINARY_FLOWS * scale))
-    theirs = cost(partial(peers.nfstream, capture.path))
-    yield share_row(f"`flows`, {capture.description}", flows_cost(capture), "NFStream", theirs, 8)
+    ours, theirs = costs(converting(capture), partial(peers.nfstream, capture.path))
+    yield share_row(f"`flows`, {capture.description}", ours, "NFStream", theirs, 8)
 
 
 def scan(scale: float) -> Iterator[Row]:
     for capture in ordinary_captures(scale):
-        measure, ours = f"`scan`, {capture.description}", scan_cost(capture)
-        yield share_row(measure, ours, "Argus", cost(partial(peers.argus, capture.path)), 2)
-        yield share_row(measure, ours, "ndpiReader", cost(partial(peers.ndpi, capture.path)), 2)
+        others = (partial(peer, capture.path) for peer in (peers.argus, peers.ndpi))
+        ours, argus, ndpi = costs(scanning(capture), *others)
+        yield share_row(f"`scan`, {capture.description}", ours, "Argus", argus, 2)
+        yield share_row(f"`scan`, {capture.description}", ours, "ndpiReader", ndpi, 2)
 
 
 def flood(scale: float) -> Iterator[Row]:
@@ -48,8 +49,8 @@ def flood(scale: float) -> Iterator[Row]:
     usual = inputs.household(round(ORDINARY_FLOWS * scale))
     for kind in traffic.FLOODS:
         capture = inputs.flood(usual.packets, kind)
-        measure, ours = f"`scan`, {capture.description}", scan_cost(capture)
-        times = ours.cpu_s / scan_cost(usual).cpu_s
+        ours, household = costs(scanning(capture), scanning(usual))
+        measure, times = f"`scan`, {capture.description}", ours.cpu_s / household.cpu_s
         yield Row(measure, f"{ours}; {times:.1f} times the household's", "", "3 times", times <= 3)
         yield memory_row(f"{measure}: peak memory", ours.peak_mb)
         caught = any(
@@ -69,13 +70,13 @@ def scaling(scale: float) -> Iterator[Row]:
         [inputs.flood(10 * count * times) for times in (1, 10)],
     ]
     # Ten million rows would time the disk.
-    discarded = partial(flows_cost, output="/dev/null")
-    flows_limit_mb = discarded(inputs.ordinary(100)).peak_mb + FLOW_TABLE_MB
+    discarding = partial(converting, output="/dev/null")
+    flows_limit_mb = cost(discarding(inputs.ordinary(100))).peak_mb + FLOW_TABLE_MB
     for small, large in pairs:
-        for name, run in (("flows", discarded), ("scan", scan_cost)):
-            once, tenfold = run(small), run(large)
-            measure, times = f"`{name}`, {large.description}", tenfold.cpu_s / once.cpu_s
-            figures = f"{times:.1f} times ({tenfold}, against {once})"
-            yield Row(f"{measure}, against a tenth", figures, goal="11 times", met=times <= 11)
+        for name, command in (("flows", discarding), ("scan", scanning)):
+            once, tenfold = costs(command(small), command(large))
+            yield growth_row(measure := f"`{name}`, {large.description}", once, tenfold)
             if name == "flows":
                 yield memory_row(f"{measure}: peak memory", tenfold.peak_mb, flows_limit_mb)
+    few, many = (inputs.crowd(round(MOST_DEVICES * scale * share)) for share in (0.1, 1))
+    yield growth_row(f"`scan`, {many.description}", *costs(scanning(few), scanning(many)))

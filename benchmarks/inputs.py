@@ -41,6 +41,15 @@ def household(flows: int) -> Capture:
     return Capture(path, packets, f"{packets:,} packets of a generated household")
 
 
+def crowd(devices: int) -> Capture:
+    """A household's traffic, with as many flows for each device however many they are."""
+    flows = 25 * devices
+    parts = (traffic.ordinary(flows, part, named=True, clients=devices) for part in range(1))
+    path = _kept(f"crowd-{devices}", lambda path: traffic.write_capture(path, parts))
+    packets = flows * traffic.PACKETS_PER_FLOW
+    return Capture(path, packets, f"{packets:,} packets of {devices:,} generated devices")
+
+
 def flood(flows: int, kind: str = "SYNs") -> Capture:
     """The sixth tenth of it hides a port scan."""
     parts = (traffic.flood(flows // 10, part, part == 5, kind) for part in range(10))

@@ -91,6 +91,8 @@ def lab_for_load() -> Iterator[Lab]:
 @cache
 def edgeward_load(capture: Capture, offered: int) -> Load:
     with lab_for_load() as lab, daemon(lab) as (pid, state):
+        # As Prometheus would, so that the peak memory includes what serves it.
+        lab.gateway.run("curl", "--silent", "--fail", request(state, "status")["metrics"])
         used, rate = offer(lab, capture, offered, pid)
         status = request(state, "status")
     return Load(used, rate, max(status["dropped"], capture.packets - status["packets"]))
@@ -128,6 +130,17 @@ def live(scale: float) -> Iterator[Row]:
         met = ours.lost == 0 and ours.packets_per_s >= 0.99 * rate
         goal = f"none at {rate:,}/s"
         yield Row(f"{measure}: packets lost", drops[0], f"Suricata: {drops[1]}", goal, met)
+        yield memory_row(f"{measure}: peak memory", ours.cost.peak_mb)
+
+
+def floods(scale: float) -> Iterator[Row]:
+    usual = inputs.household(round(ORDINARY_FLOWS * scale))
+    for kind in traffic.FLOODS:
+        capture = inputs.flood(usual.packets, kind)
+        ours, household = (edgeward_load(each, PACKETS_PER_S) for each in (capture, usual))
+        measure, times = f"`run`, {capture.description}", ours.cost.cpu_s / household.cost.cpu_s
+        figure = f"{ours.cost}; {times:.1f} times the household's; {ours.lost:,} packets lost"
+        yield Row(measure, figure, "", "3 times", times <= 3)
         yield memory_row(f"{measure}: peak memory", ours.cost.peak_mb)
 
 

@@ -15,7 +15,7 @@ import click
 Command = Callable[[Path], Sequence[object]]
 
 REPEATS = 5
-REPEAT_BUDGET_S = 10
+REPEAT_BUDGET_S = 12
 MEMORY_GOAL_MB = 128
 
 
@@ -56,17 +56,34 @@ def memory_row(measure: str, peak_mb: float, limit_mb: float = MEMORY_GOAL_MB) -
     return Row(measure, f"{peak_mb:.0f} MB", goal=f"{limit_mb:.0f} MB", met=peak_mb <= limit_mb)
 
 
+def growth_row(measure: str, tenth: Cost, whole: Cost) -> Row:
+    times = whole.cpu_s / max(tenth.cpu_s, 0.01)
+    figures = f"{times:.1f} times ({whole}, against {tenth})"
+    return Row(f"{measure}, against a tenth", figures, goal="11 times", met=times <= 11)
+
+
 def cost(command: Command) -> Cost:
-    """The median of up to REPEATS runs, and their highest peak. Slow commands get fewer runs."""
-    runs: list[Cost] = []
-    while len(runs) < REPEATS and sum(run.cpu_s for run in runs) < REPEAT_BUDGET_S:
-        runs.append(_run_once(command))
-    return Cost(
-        statistics.median(run.cpu_s for run in runs),
-        statistics.median(run.wall_s for run in runs),
-        max(run.peak_mb for run in runs),
-        runs[-1].output,
-    )
+    return costs(command)[0]
+
+
+def costs(*commands: Command, repeats: int = REPEATS) -> list[Cost]:
+    """Each command's median of up to `repeats` runs, and its highest peak.
+
+    They run in turns, so that a slow spell of the machine counts against all. Slow ones get fewer.
+    """
+    turns: list[list[Cost]] = []
+    budget_s = REPEAT_BUDGET_S * len(commands)
+    while len(turns) < repeats and sum(run.cpu_s for turn in turns for run in turn) < budget_s:
+        turns.append([_run_once(command) for command in commands])
+    return [
+        Cost(
+            statistics.median(run.cpu_s for run in runs),
+            statistics.median(run.wall_s for run in runs),
+            max(run.peak_mb for run in runs),
+            runs[-1].output,
+        )
+        for runs in zip(*turns, strict=True)
+    ]
 
 
 def _run_once(command: Command) -> Cost:

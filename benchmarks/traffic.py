@@ -52,8 +52,8 @@ RECORD = np.dtype(
 )
 
 
-def ordinary(flows: int, part: int = 0, named: bool = False) -> Packets:
-    """250 clients' look-ups, UDP streams and whole TCP connections, of heavy-tailed lengths.
+def ordinary(flows: int, part: int = 0, named: bool = False, clients: int = 250) -> Packets:
+    """The clients' look-ups, UDP streams and whole TCP connections, of heavy-tailed lengths.
 
     Each `part` follows the one before it in time. If `named`, it is a household's traffic: each
     look-up is for one of 2,000 sites, and each flow opens with a real TLS, QUIC or HTTP message.
@@ -90,7 +90,7 @@ def ordinary(flows: int, part: int = 0, named: bool = False) -> Packets:
     span_us = flows * 10**6 // FLOWS_PER_SECOND
     gap_us = np.minimum(rng.lognormal(np.log(15_000), 1, flows), 60e6 / length)[flow]
     gaps = (20 + rng.exponential(gap_us)).astype(np.int64)
-    client = int(CLIENTS[1]) + rng.integers(0, 250, flows)
+    client = int(CLIENTS[1]) + rng.integers(0, clients, flows)
     servers = int(INTERNET[0]) + np.random.default_rng(0).choice(INTERNET.num_addresses, SITES)
     site = rng.zipf(1.3, flows) % SITES
     server = np.where(is_lookup, servers[0], servers[site])
@@ -218,7 +218,7 @@ def _records(packets: Packets, snap_length: int) -> bytes:
     headers["length"] = 14 + headers["ip_length"]
     headers["captured"] = np.minimum(headers["length"], snap_length)
     for end in ("src", "dst"):
-        on_lan = packets[end] >> 8 == int(CLIENTS[0]) >> 8
+        on_lan = packets[end] >> 16 == int(CLIENTS[0]) >> 16
         headers[f"{end}_vendor"], headers[f"{end}_mac"] = 0x0200, np.where(on_lan, packets[end], 1)
     headers["ethertype"], headers["version"], headers["fragment"] = 0x0800, 0x4500, 0x4000
     headers["ttl"], headers["offset"], headers["window"] = 64, 0x50, 65535

@@ -53,6 +53,7 @@ MIN_TIMEOUT_S, MAX_TIMEOUT_S = 0.05, 5.0
 REVIEW_EVERY_US = 250_000
 NAMES_CUT_FOR_US = 3_600_000_000  # after the last frame that a short snap length cut
 ESTABLISHED_US = 60_000_000
+HOOKS = ("on_packets", "on_names", "on_logins", "on_scores", "on_flows", "on_time")
 NEXT_DEVICE_ID = "next_device_id"  # stored beside the detectors' states
 # Scoring costs less by the row in a full batch, so rows wait for company: briefly on a live link,
 # and longer in a file, where nobody is waiting.
@@ -104,6 +105,7 @@ class Engine:
         self._shared.host_lists = self._host_lists
         self._shared.flow_names = self.traffic.names
         self._detectors = [kind(self._shared) for kind in self._kinds]
+        self._hearing = {hook: _overriding(self._detectors, hook) for hook in HOOKS}
         self._tracker = IncidentTracker(
             self._exemptions.covers, self._detectors, self._is_established
         )
@@ -246,18 +248,16 @@ class Engine:
         self.inventory.observe(packets, names)
         if names:
             self.traffic.observe_names(names)
-            for detector in self._detectors:
-                self._track(detector, detector.on_names(names))
+            self._offer("on_names", names)
         earlier = len(self._events)
         if len(logins := self._login_reader.read(batch, packets)):
-            for detector in self._detectors:
-                self._track(detector, detector.on_logins(logins))
+            self._offer("on_logins", logins)
         meter = self._meter
         self._meter_by_hour(packets)
         if meter.now_us - meter.held_us >= self._hold_us:
             self._take(meter.drain())
-        for detector in self._detectors:
-            if findings := detector.on_packets(packets):
+        for detector, hear in self._hearing["on_packets"]:
+            if findings := hear(packets):
                 self._enter("alerting")
                 self._track(detector, findings)
         if len(logins):  # they were judged ahead of the flows among them
@@ -366,8 +366,7 @@ class Engine:
                 self._score(rows)
             if len(rows.ended):
                 self.traffic.observe_flows(rows.ended, self._offset_us)
-                for detector in self._detectors:
-                    self._track(detector, detector.on_flows(rows.ended))
+                self._offer("on_flows", rows.ended)
 
     def _score(self, rows: Rows) -> None:
         self._enter("inference")
@@ -376,10 +375,13 @@ class Engine:
         scores = self._scorer.score(inputs)
         self._enter("alerting")
         self._delay_s = max(self._clock.now_us - int(rows.subjects["time_us"][0]), 0) / 1e6
-        scored = ScoredRows(rows, scores, self._columns)
-        for detector in self._detectors:
-            self._track(detector, detector.on_scores(scored))
+        self._offer("on_scores", ScoredRows(rows, scores, self._columns))
         self._enter("features")
+
+    def _offer(self, hook: str, batch: object) -> None:
+        for detector, hear in self._hearing[hook]:
+            if findings := hear(batch):
+                self._track(detector, findings)
 
     def _track(self, detector: Detector, findings: Findings) -> None:
         for finding in findings:
@@ -407,8 +409,7 @@ class Engine:
         ):
             self._enter("alerting")
             self._reviewed_us = now_us
-            for detector in self._detectors:
-                self._track(detector, detector.on_time(now_us))
+            self._offer("on_time", now_us)
             self._emit(self._tracker.expire(now_us))
         if now_us >= self._pressure.due_us:
             self._emit(self._pressure.check(now_us))
@@ -416,3 +417,12 @@ class Engine:
             self._emit(notices)
         events, self._events = self._events, []
         return events
+
+
+def _overriding(
+    detectors: Iterable[Detector], hook: str
+) -> list[tuple[Detector, Callable[[Any], Findings]]]:
+    """Those that have this method of their own, each with it. Even an empty call takes time."""
+    default = getattr(Detector, hook)
+    methods = ((each, getattr(each, hook)) for each in detectors)
+    return [(each, method) for each, method in methods if method.__func__ is not default]

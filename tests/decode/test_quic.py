@@ -1,4 +1,6 @@
+import ctypes
 import subprocess
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 from tests.capture.crafting import SECOND, START_US, pcap, timed
 from tests.decode.naming import answer, datagram, drops, hello, servers
 
+from edgeward.base.errors import UserError
 from edgeward.decode.name_reader import NameReader
+from edgeward.decode.quic_keys import libcrypto
 
 NAME = ["example.org"]
 LONG = hello(before=1500, after=200)
@@ -87,3 +91,10 @@ def test_a_flood_is_held_to_the_budget_and_starves_no_other_client(sources):
     assert drops(reader)["over_budget"] == 4000 - tried
     later = sent(initial(crypto(hello())), src="10.0.0.0")
     assert servers(later, reader, start_us=START_US + SECOND) == NAME
+
+
+def test_without_openssl_the_start_is_refused_in_plain_words(monkeypatch):
+    libcrypto.cache_clear()
+    monkeypatch.setattr(ctypes, "CDLL", partial(lambda load, _: load("absent.so"), ctypes.CDLL))
+    with pytest.raises(UserError, match="libssl3"):
+        NameReader()

@@ -21,6 +21,7 @@ from edgeward.store.history import DAY_US, History, Learned, reading
 from edgeward.store.job_queue import MAX_QUEUED
 from edgeward.store.recorder import Recorder
 from edgeward.store.records import incident_entry
+from edgeward.store.writers import HistoryWriter
 
 
 def make(folder, **settings):
@@ -210,3 +211,13 @@ def test_the_evidence_of_a_proved_incident_outlasts_that_of_forged_ones(tmp_path
             recorder.save_capture(n, bytes(5000))
     assert evidence_path(tmp_path, 0).exists()
     assert not evidence_path(tmp_path, 1).exists()
+
+
+def test_a_state_that_the_disk_refused_is_not_lost_to_a_later_save_without_it():
+    saved = []
+    history = SimpleNamespace(save_learned=lambda learned, now_us: saved.append(learned.detectors))
+    writer = HistoryWriter(SimpleNamespace(use=lambda job: job(history)))
+    writer.add_state(Learned((), {"large": b"1", "small": b"1", "gone": b"1"}), [])
+    writer.add_state(Learned((), {"large": b"", "small": b"2"}), [])
+    writer.write_state()
+    assert saved == [{"large": b"1", "small": b"2"}]

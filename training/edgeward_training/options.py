@@ -14,7 +14,9 @@ from edgeward_training.search.workers import Workers
 
 if TYPE_CHECKING:
     from edgeward_training.data.flow_dataset import Grouping
+    from edgeward_training.data.rows import Rows
     from edgeward_training.optimisers.algorithms import OptimiserName
+    from edgeward_training.search.tuning import Tuned
     from edgeward_training.selection import SelectorName
 
 FINE_TUNING_RATE = 0.2  # of the rate that the bundle was fitted with
@@ -80,6 +82,20 @@ class Options:
                 "--search, --evaluations and --cost-weight need a search, and this run has none"
             )
         return Recipe(selection=selection, network=network, search=search)
+
+    def tuned(self, recipe: Recipe, split: "tuple[Rows, Rows]", classes: int) -> "Tuned | None":
+        """The outcome of the recipe's search, if it has one."""
+        from edgeward_training.search.tuning import tune  # it loads torch, which --help need not
+
+        if not recipe.search:
+            return None
+        return tune(
+            *(recipe.network, recipe.search, *split, classes),
+            seed=self.seed,
+            journal=self.journal,
+            workers=self.workers,
+            progress=self.progress,
+        )
 
     def _named_recipe(self, default: Recipe | None) -> Recipe:
         if self.start:

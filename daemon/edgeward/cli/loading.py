@@ -4,6 +4,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Python's 700 would have it search after every few batches, and they leave next to no cycles.
+YOUNG_OBJECTS = 5000
+
 
 @contextmanager
 def loading() -> Iterator[None]:
@@ -13,4 +16,5 @@ def loading() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()

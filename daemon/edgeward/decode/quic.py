@@ -31,7 +31,7 @@ from cython.cimports.edgeward.decode.tls import read_hello
 from cython.cimports.edgeward.net.records import Packet, mix
 from cython.cimports.libc.string import memcpy
 
-from edgeward.decode.quic_keys import initial_cipher
+from edgeward.decode.quic_keys import initial_cipher, libcrypto
 
 
 class QuicReader:
@@ -40,6 +40,7 @@ class QuicReader:
         self.out = out
         self.streams = Streams(out)
         self.budget = QuicBudget()
+        libcrypto()  # if it is missing, the start must fail, and not some later packet
         self.cipher: Any = None  # until the first Initial
         self.seed = int.from_bytes(os.urandom(8))
 

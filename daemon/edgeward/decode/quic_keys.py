@@ -28,6 +28,8 @@ from cython.cimports.edgeward.decode.quic_keys import (
 from cython.cimports.edgeward.decode.spans import Span, holds, span, u8, u32
 from cython.cimports.libc.string import memcpy
 
+from edgeward.base.errors import UserError
+
 
 def label(name: bytes, size: int) -> bytes:
     """What TLS 1.3's HKDF-Expand-Label hashes, for no context and one block of output."""
@@ -49,6 +51,14 @@ SCHEMES = tuple(
 )
 
 
+@cache
+def libcrypto() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL("libcrypto.so.3")
+    except OSError:
+        raise UserError("OpenSSL 3 is missing; install it (libssl3 on Debian)") from None
+
+
 def text(constant: bytes) -> Span:
     return span(cython.cast(cython.p_uchar, constant), len(constant))
 
@@ -63,7 +73,7 @@ class InitialCipher:
     """Use `initial_cipher`: the library's contexts are made once, and never freed."""
 
     def __init__(self) -> None:
-        library = ctypes.CDLL("libcrypto.so.3")
+        library = libcrypto()
 
         def make(name: str, *arguments: object) -> Any:
             function = library[name]

@@ -1,6 +1,7 @@
 """The figures and the reason of an incident made of flows, from a census of all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -33,7 +34,7 @@ class Figures:
         outline: Alert,
         totals: FlowTotals,
         grouping: Grouping,
-        open_flows: Sequence[NDArray[np.void]],
+        open_flows: Iterable[NDArray[np.void]],
         ended: NDArray[np.void],
         after_us: int,
     ) -> None:
@@ -46,13 +47,13 @@ class Figures:
         earliest_us = max(first_us - LOOK_BACK_US, after_us + 1)
         starts = [
             start_us
-            for flows in (*open_flows, ended)
+            for flows in chain(open_flows, [ended])
             for start_us in flows["start_us"][census.between(flows, earliest_us, first_us)].tolist()
         ]
         usual_us = (outline.last_us - outline.first_us) / max(outline.flows - 1, 1)
-        chain = np.array([first_us, *sorted(starts, reverse=True)])
-        breaks = np.flatnonzero(-np.diff(chain) > max(GAPS * usual_us, LEAST_GAP_US))
-        census.since_us = int(chain[breaks[0] if len(breaks) else -1])
+        times_us = np.array([first_us, *sorted(starts, reverse=True)])
+        breaks = np.flatnonzero(-np.diff(times_us) > max(GAPS * usual_us, LEAST_GAP_US))
+        census.since_us = int(times_us[breaks[0] if len(breaks) else -1])
         self.add_ended(ended, outline.last_us)
 
     def add_ended(self, flows: NDArray[np.void], until_us: int) -> None:
@@ -67,14 +68,14 @@ class Figures:
         self,
         outline: Alert,
         until_us: int,
-        open_flows: Sequence[NDArray[np.void]],
+        open_flows: Iterable[NDArray[np.void]],
         context: Mapping[str, float],
     ) -> tuple[Alert, bool]:
         """The alert with these figures, and whether they bear out its class."""
         census = self._census
         self._narrow(outline)
         census.until_us = until_us
-        sums = census.totals([*open_flows, self._later])
+        sums = census.totals(chain(open_flows, [self._later]))
         found = bool(sums["packets"])
         if found:
             alert = replace(

@@ -1,6 +1,6 @@
 """The flows that are open, and those that ended last, for a look back when an incident starts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ OPAQUE = np.dtype((np.void, FLOW_END.itemsize))
 NO_FLOWS = np.empty(0, FLOW_END)
 
 # From the two halves of an address to FLOW_END records of the open flows from or to it. They come
-# in parts, as a flood's would take megabytes to join.
-OpenFlows = Callable[[int, int], Sequence[NDArray[np.void]]]
+# in parts, each valid until the next.
+OpenFlows = Callable[[int, int], Iterable[NDArray[np.void]]]
 
 
 def joined(first: NDArray[np.void], second: NDArray[np.void]) -> NDArray[np.void]:

@@ -117,9 +117,11 @@ class Suspicion:
         """The alert with figures from all of its flows, and whether those bear the verdict out."""
         outline, totals = self.outline(), self._summed()
         # Each grouping has one end in common.
-        flows = open_flows(*(self.source if "src_lo" in self.grouping.fields else self.victim))
+        end = self.source if "src_lo" in self.grouping.fields else self.victim
         if self._figures is None or self._figures.protocol != outline.protocol:
+            flows = open_flows(*end)
             self._figures = Figures(outline, totals, self.grouping, flows, ended, after_us)
+        flows = open_flows(*end)
         alert, holds = self._figures.applied(outline, self.active_us(), flows, self.context)
         self.borne_out |= holds
         return alert, holds

@@ -24,8 +24,8 @@ cdef class DetectionMeter(Meter):
     @cython.locals(size=int64_t, left=int64_t)
     cdef int split(self, Flow* flow, Packet* packet, int direction, bint note_pause) except -1
     cdef int report(self, Flow* flow, bint partial) except -1
-    @cython.locals(queue=int, slot=Py_ssize_t, count=Py_ssize_t, is_source=bint)
-    cdef Py_ssize_t fill_open(self, View out, uint64_t hi, uint64_t lo) except -1
+    @cython.locals(count=Py_ssize_t, is_source=bint)
+    cdef Py_ssize_t fill_open(self, View out, unsigned* slot, uint64_t hi, uint64_t lo) except -1
     cdef inline int fill(self, FlowEnd* record, Flow* flow, bint partial) except -1
     cdef Py_ssize_t report_open(self, Py_ssize_t slot) except -1
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cython
+import numpy as np
 from cython.cimports.edgeward.flows.accumulate import add_packet
 from cython.cimports.edgeward.flows.detection_meter import ENDS, count_packet, totals_of
 from cython.cimports.edgeward.flows.meter import detail_of
@@ -78,26 +79,32 @@ class DetectionMeter(Meter):
         totals.packets[0] = totals.packets[1] = totals.bytes[0] = totals.bytes[1] = 0
         return 0
 
-    def open_flows(self, hi: int, lo: int) -> Any:
+    def open_flows(self, hi: int, lo: int) -> Iterator[Any]:
         """The records that the flows from or to an address would give, were all to end now.
 
-        They come after those that wait to be handed over, in two arrays.
+        They come in parts, each valid until the next, as a flood's would take megabytes at once.
         """
-        records = table_memory(self.table.active + 1, FLOW_END)
-        return self.records[: self.ended], records[: self.fill_open(flows_of(records), hi, lo)]
-
-    def fill_open(self, out: View, hi: int, lo: int) -> int:
-        count = 0
+        yield self.records[: self.ended]
+        records = np.empty(min(self.table.active, ENDS), FLOW_END)
+        slot = cython.declare(cython.uint)
         for queue in range(DORMANT):
             slot = self.table.heads[queue]
             while slot:
-                flow = flow_in(self.table, slot)
-                key = cython.address(flow.key)
-                is_source = key.src_lo == lo and key.src_hi == hi
-                if is_source or (key.dst_lo == lo and key.dst_hi == hi):
-                    self.fill(flow_at(out, count), flow, False)
-                    count += 1
-                slot = self.table.links[slot].after
+                count = self.fill_open(flows_of(records), cython.address(slot), hi, lo)
+                if count:
+                    yield records[:count]
+
+    def fill_open(self, out: View, slot: Any, hi: int, lo: int) -> Any:
+        """Follows a queue from `slot`, and moves that on."""
+        count = 0
+        while slot[0] and count < out.count:
+            flow = flow_in(self.table, slot[0])
+            key = cython.address(flow.key)
+            is_source = key.src_lo == lo and key.src_hi == hi
+            if is_source or (key.dst_lo == lo and key.dst_hi == hi):
+                self.fill(flow_at(out, count), flow, False)
+                count += 1
+            slot[0] = self.table.links[slot[0]].after
         return count
 
     def fill(self, record: FlowEnd, flow: Flow, partial: bool) -> int:

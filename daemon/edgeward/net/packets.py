@@ -74,10 +74,12 @@ def address_halves(text: str) -> tuple[int, int]:
     return divmod(int(address), 1 << 64)
 
 
+@lru_cache(1024)
 def mac_text(mac: int) -> str:
     return mac.to_bytes(6).hex(":")
 
 
+@lru_cache(1024)
 def mac_number(text: str) -> int:
     return int(text.replace(":", ""), 16)
 

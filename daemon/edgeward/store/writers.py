@@ -36,7 +36,10 @@ class HistoryWriter:
         return waiting
 
     def add_state(self, learned: Learned, samples: list[Sample]) -> None:
-        self._learned = learned
+        # An empty state stands for the last one, which the disk may not have taken yet.
+        unsaved = self._learned.detectors if self._learned else {}
+        states = {name: new or unsaved.get(name, b"") for name, new in learned.detectors.items()}
+        self._learned = learned._replace(detectors=states)
         self._samples.extend(samples)
 
     def write_incidents(self) -> None:

@@ -21,7 +21,6 @@ from edgeward_training.options import Options
 from edgeward_training.recipe import load_recipe
 from edgeward_training.report.figures import collect_figures
 from edgeward_training.report.page import write_report
-from edgeward_training.search.tuning import tune
 from edgeward_training.traffic.manifest import FOLDS, Capture, read_captures
 from edgeward_training.traffic.training import credits_of
 
@@ -59,16 +58,8 @@ def train_job(job: Job, options: Options) -> None:
     examples = job.examples(captures, options.seed)
     click.echo(f"{len(captures)} captures; {len(examples.rows):,} examples in all", err=True)
     options.out.mkdir(parents=True, exist_ok=True)
-    settings, tuned = recipe.network, None
-    if recipe.search:
-        tuned = tune(
-            *(settings, recipe.search, *examples.split(0), 2),
-            seed=options.seed,
-            journal=options.journal,
-            workers=options.workers,
-            progress=options.progress,
-        )
-        settings = tuned.settings
+    tuned = options.tuned(recipe, examples.split(0), 2)
+    settings = tuned.settings if tuned else recipe.network
     trials = [
         JobModel(job, settings, examples.split(fold), options) for fold in range(options.folds or 0)
     ]

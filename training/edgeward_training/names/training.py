@@ -26,7 +26,6 @@ from edgeward_training.options import Options
 from edgeward_training.recipe import load_recipe
 from edgeward_training.report.figures import collect_figures
 from edgeward_training.report.page import write_report
-from edgeward_training.search.tuning import tune
 from edgeward_training.traffic.manifest import Capture, read_captures
 
 CARD = Card(
@@ -57,7 +56,7 @@ def train(options: Options) -> None:
     if options.folds not in (None, FOLDS):
         raise UserError(f"families are dealt into {FOLDS} folds; give --folds {FOLDS}")
     recipe = options.recipe(load_recipe(str(Path(__file__).with_name("recipe.yaml"))))
-    settings, tuned = recipe.network, None
+    settings = recipe.network
     if settings.symbols != SYMBOLS or settings.preprocessing or settings.splits:
         raise UserError(
             f"a recipe for names needs symbols: {SYMBOLS}, and no preprocessing or splits"
@@ -71,15 +70,8 @@ def train(options: Options) -> None:
         err=True,
     )
     options.out.mkdir(parents=True, exist_ok=True)
-    if recipe.search:
-        tuned = tune(
-            *(settings, recipe.search, *examples.split(0, options.seed), 2),
-            seed=options.seed,
-            journal=options.journal,
-            workers=options.workers,
-            progress=options.progress,
-        )
-        settings = tuned.settings
+    tuned = options.tuned(recipe, examples.split(0, options.seed), 2)
+    settings = tuned.settings if tuned else recipe.network
     trials = [
         NameModel(settings, examples.split(fold, options.seed), options)
         for fold in range(options.folds or 1)

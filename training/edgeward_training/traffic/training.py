@@ -34,7 +34,7 @@ from edgeward_training.options import Options
 from edgeward_training.recipe import Recipe, load_recipe
 from edgeward_training.report.figures import collect_figures
 from edgeward_training.report.page import write_report
-from edgeward_training.search.tuning import Tuned, tune
+from edgeward_training.search.tuning import Tuned
 from edgeward_training.traffic.evaluation import judge, tally
 from edgeward_training.traffic.examples import Examples, is_validation, make_examples, read_lab_rows
 from edgeward_training.traffic.features import CLASSES, INPUTS
@@ -82,16 +82,8 @@ def _from_scratch(options: Options, captures: Sequence[Capture]) -> None:
         if len(np.unique(examples.y[examples.fold != fold] == 0)) == 2
     ][: options.folds or 1]
     first = folds[0] if folds else None
-    settings, tuned = recipe.network, None
-    if recipe.search:
-        tuned = tune(
-            *(settings, recipe.search, *examples.split(first), len(classes)),
-            seed=options.seed,
-            journal=options.journal,
-            workers=options.workers,
-            progress=options.progress,
-        )
-        settings = tuned.settings
+    tuned = options.tuned(recipe, examples.split(first), len(classes))
+    settings = tuned.settings if tuned else recipe.network
 
     def fit_without(fold: int | None) -> CaptureModel:
         split = examples.split(fold)

@@ -16,7 +16,10 @@ class Reason(NamedTuple):
 
 
 def check_in_reason(channel: np.void, party: str) -> Reason:
-    facts = {name: float(column[0]) for name, column in columns(np.array([channel])).items()}
+    facts = {
+        name: float(column[0])
+        for name, column in columns(np.frombuffer(channel.tobytes(), channel.dtype)).items()
+    }
     port, count = _port(channel), f"{channel['check_ins']:,} times in {_span(channel)}"
     every = f"{'about ' * (facts['steady'] < 0.8)}every {duration_text(facts['gap_s'])}"
     if facts["dead"] > 0.5:

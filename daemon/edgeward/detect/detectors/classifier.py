@@ -145,8 +145,9 @@ class ClassifierDetector(Detector):
         names = self._grouping_names[suspects.classes]
         return np.asarray(followed & (names == LOGIN.name) | guessing & (names == SERVICE.name))
 
-    def _uncounted_flows(self, hi: int, lo: int) -> list[NDArray[np.void]]:
-        return [*self.shared.open_flows(hi, lo), self._recent.ending]
+    def _uncounted_flows(self, hi: int, lo: int) -> Iterator[NDArray[np.void]]:
+        yield from self.shared.open_flows(hi, lo)
+        yield self._recent.ending
 
     def _accuse(self, key: Key, rows: Suspects, evidence: float, time_us: int) -> list[Sighting]:
         if confirmed := self._confirmed.get(key):

@@ -121,22 +121,26 @@ class GeneratedDomains:
 
 def _add(run: Run, test: Test, new: NewDomain, odds: float, sighted: bool) -> bool:
     """Whether the domain counts against the client, and the evidence is then enough."""
-    hours = max(new.time_us - run.drained_us, 0) / 3600e6
-    run.evidence, run.drained_us = max(run.evidence - hours * test.drain_an_hour, 0), new.time_us
-    if not run.evidence and not sighted:
+    evidence, domain, time_us = run.evidence, new.domain, new.time_us
+    if time_us > run.drained_us:
+        evidence = max(evidence - (time_us - run.drained_us) / 3600e6 * test.drain_an_hour, 0)
+    run.evidence, run.drained_us = evidence, time_us
+    if run.count and not (evidence or sighted):
         run.count, run.odds, run.recent = 0, 0, []
     points = test.points(odds + WITH_HOST * new.has_host)
-    if points > 0 and not sighted:
-        # A brand has one label under many suffixes, and a restart makes known domains new.
-        label = new.domain.partition(b".")[0] + b"."
-        if new.domain in run.recent or sum(each.startswith(label) for each in run.recent) >= 2:
-            return False
-    run.evidence = min(max(run.evidence + points, 0), 1.5 * THRESHOLD)
     if points <= 0:
+        run.evidence = max(evidence + points, 0)
         return False
-    run.first_us, run.last_us = run.first_us if run.count else new.time_us, new.time_us
+    if not sighted:
+        # A brand has one label under many suffixes, and a restart makes known domains new.
+        label = domain.partition(b".")[0] + b"."
+        if domain in run.recent or sum(each.startswith(label) for each in run.recent) >= 2:
+            return False
+    run.evidence = min(evidence + points, 1.5 * THRESHOLD)
+    run.first_us, run.last_us = run.first_us if run.count else time_us, time_us
     run.count, run.odds = run.count + 1, run.odds + odds
-    run.recent = [*run.recent[1 - RECENT :], new.domain]
+    run.recent.append(domain)
+    del run.recent[:-RECENT]
     return run.evidence >= THRESHOLD
 
 

@@ -13,9 +13,6 @@ cdef enum:
     KEPT_BYTES = 62  # of a domain
     CALLS_A_SECOND = 8  # for one queue
     LEAST_IN_A_HURRY = 6  # domains in a call that follows another within a second
-    # Once there is an incident, more domains only add to its figures, so they may wait for company.
-    LEAST_WHILE_OPEN = 14
-    WHILE_OPEN_US = 30000000
 
 
 cdef struct Queued:

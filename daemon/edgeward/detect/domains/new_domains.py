@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import cython
 from cython.cimports.edgeward.decode.name_rows import bytes_of, digest
@@ -14,10 +13,8 @@ from cython.cimports.edgeward.detect.domains.new_domains import (
     CALLS_A_SECOND,
     KEPT_BYTES,
     LEAST_IN_A_HURRY,
-    LEAST_WHILE_OPEN,
     QUEUED,
     QUEUES,
-    WHILE_OPEN_US,
     Queue,
 )
 from cython.cimports.edgeward.detect.gate import Gate
@@ -25,11 +22,12 @@ from cython.cimports.edgeward.detect.messages import answered_by, message_of
 from cython.cimports.edgeward.net.record_table import Records
 from cython.cimports.edgeward.net.records import SECOND, mix
 from cython.cimports.libc.string import memcpy
+from msgspec import Struct
 
 from edgeward.detect.messages import Message
 
 
-class NewDomain(NamedTuple):
+class NewDomain(Struct, frozen=True):
     time_us: int
     domain: bytes
     has_host: bool  # the name was longer than the domain, as with www.example.com
@@ -84,8 +82,6 @@ class NewDomains:
         wanted = queue.wanted or self.least[failed]
         if now_us - queue.called_us < SECOND:
             wanted = max(wanted, LEAST_IN_A_HURRY)
-        if now_us < queue.open_until_us and now_us - queue.called_us < WHILE_OPEN_US:
-            wanted = LEAST_WHILE_OPEN
         if queue.count >= min(wanted, QUEUED):
             mac = lookup.record.dst_mac if failed else lookup.record.src_mac
             if self.gate.admits(key + queue.calls % CALLS_A_SECOND, mac, now_us):
