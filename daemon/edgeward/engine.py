@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 # Packets this recent may still be in a block that the kernel has not handed over.
 IN_FLIGHT_US = 350_000
-MIN_TIMEOUT_S, MAX_TIMEOUT_S = 0.05, 5.0
+HELD_TIMEOUT_S, MIN_TIMEOUT_S, MAX_TIMEOUT_S = 0.05, 0.15, 5.0
 REVIEW_EVERY_US = 250_000
 NAMES_CUT_FOR_US = 3_600_000_000  # after the last frame that a short snap length cut
 ESTABLISHED_US = 60_000_000
@@ -281,7 +281,7 @@ class Engine:
     def timeout_s(self) -> float:
         """How long the caller may sleep before the next `tick`."""
         if self._meter.held_us <= self._meter.now_us:
-            return MIN_TIMEOUT_S
+            return HELD_TIMEOUT_S
         # While blocks keep coming, their packets run the timers before this time is up.
         wait_s = (self._meter.due_us + IN_FLIGHT_US - self._ticked_us - self._offset_us) / 1e6
         return min(max(wait_s, MIN_TIMEOUT_S), 0.5 if self._tracker.active else MAX_TIMEOUT_S)

@@ -11,6 +11,7 @@ from cython.cimports.edgeward.decode.dedup import (
     DESTINATION,
     FIELDS,
     INTERFACE,
+    LATEST,
     MARK,
     PLACE,
     SHADOW_US,
@@ -21,6 +22,7 @@ from cython.cimports.edgeward.decode.dedup import (
 from cython.cimports.edgeward.net.records import ARP, Packet, mix
 
 from edgeward.base.memory import table_memory
+from edgeward.net.packets import PACKET
 
 
 class Deduplicator:
@@ -35,6 +37,7 @@ class Deduplicator:
     def __init__(self) -> None:
         self.recent = table_memory((1 << 14, FIELDS), np.int64)
         self.shadows = table_memory((1 << 14, 2), np.int64)  # mark and time, of the latest match
+        self.latest: Any = np.zeros(LATEST, PACKET)
         self.seed = int.from_bytes(os.urandom(8))
         self.passed = 0
         self.only_interface = -1
@@ -42,15 +45,26 @@ class Deduplicator:
 
     def drop(self, packets: Any) -> int:
         """Moves the packets that stay to the front, and returns their number."""
-        # Until a second interface shows, only the last few can have a copy yet to come.
-        kept = max(len(packets) - 16, 0) if self.one_interface(packets) else 0
-        for i in range(kept, len(packets)):
+        if self.only_interface != -2:
+            if self.one_interface(packets):
+                return self.pass_all(packets)
+            for number in range(max(self.passed - LATEST, 0), self.passed):
+                self.stays(self.latest, number % LATEST, number - self.passed)
+        kept = 0
+        for i in range(len(packets)):
             if self.stays(packets, i, kept):
                 packets[kept] = packets[i]
                 kept += 1
         self.dropped += len(packets) - kept
         self.passed += kept
         return kept
+
+    def pass_all(self, packets: Any) -> int:
+        """Until a second interface shows, only the last few can have a copy yet to come."""
+        for i in range(max(len(packets) - LATEST, 0), len(packets)):
+            self.latest[(self.passed + i) % LATEST] = packets[i]
+        self.passed += len(packets)
+        return len(packets)
 
     def one_interface(self, packets: Any) -> bool:
         if self.only_interface == -1 and len(packets):

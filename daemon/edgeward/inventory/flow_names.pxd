@@ -16,6 +16,7 @@ cpdef enum:  # FlowName.source
 
 cdef enum:
     TEXTS = 8192
+    SHORT_TEXT = 63
     NOTES = 32768
     LOOKUPS = 16384
     DEPTH = 4  # names that one client has lately been given for one address
@@ -52,7 +53,7 @@ cdef struct Lookup:  # newest first
 cdef class FlowNames:
     cdef Bindings bindings
     cdef KeyTable text_keys, note_keys, lookup_keys
-    cdef uint8_t[:, ::1] texts
+    cdef uint8_t[:, ::1] texts, long_texts
     cdef Note[::1] notes
     cdef Lookup[::1] lookups
     cdef uint64_t[::1] resolvers
@@ -69,6 +70,7 @@ cdef class FlowNames:
     cdef Note* note(self, uint64_t key, int64_t rank) except NULL
     @cython.locals(i=int64_t, numeric=bint)
     cdef bint is_address(self, Span text) noexcept
+    cdef Span text_at(self, Py_ssize_t slot) except *
     cdef int keep_text(self, uint64_t key, Span text, int64_t rank) except -1
     @cython.locals(i=int64_t, count=int64_t, is_dns=bint)
     cpdef int learn(self, records, buffer) except -1

@@ -7,7 +7,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.edgeward.decode.name_rows import digest, memory_of, text_of
+from cython.cimports.edgeward.decode.name_rows import bytes_of, digest, memory_of, text_of
 from cython.cimports.edgeward.decode.name_writer import (
     ADDRESS,
     DNS,
@@ -16,7 +16,7 @@ from cython.cimports.edgeward.decode.name_writer import (
     SERVER_NAME,
     Name,
 )
-from cython.cimports.edgeward.decode.spans import Span, u8
+from cython.cimports.edgeward.decode.spans import Span, span, u8
 from cython.cimports.edgeward.inventory.bindings import Bindings
 from cython.cimports.edgeward.inventory.flow_names import (
     AHEAD,
@@ -33,6 +33,7 @@ from cython.cimports.edgeward.inventory.flow_names import (
     OWN_ANSWER,
     RESOLVER_ANSWER,
     RESOLVERS,
+    SHORT_TEXT,
     TEXTS,
     FlowName,
     Lookup,
@@ -86,7 +87,9 @@ class FlowNames:
         self.bindings = bindings
         self.text_keys, self.note_keys = KeyTable(TEXTS), KeyTable(NOTES)
         self.lookup_keys = KeyTable(LOOKUPS)
-        self.texts: Any = table_memory((TEXTS, 256), np.uint8)  # a length, then the bytes
+        # Each is a length, then the bytes if they fit. Few do not, so those pages stay unused.
+        self.texts: Any = table_memory((TEXTS, SHORT_TEXT + 1), np.uint8)
+        self.long_texts: Any = table_memory((TEXTS, 256), np.uint8)
         self.notes: Any = table_memory(NOTES, NOTE)
         self.lookups: Any = table_memory(LOOKUPS, LOOKUP)
         self.resolvers = np.zeros(RESOLVERS, np.uint64)
@@ -138,8 +141,15 @@ class FlowNames:
         slot = self.text_keys.claim(key, rank)
         if self.text_keys.fresh:
             self.texts[slot, 0] = min(text.size, 255)
-            memcpy(cython.address(self.texts[slot, 1]), text.start, self.texts[slot, 0])
+            kept = self.text_at(slot)
+            memcpy(cython.cast(cython.p_uchar, kept.start), text.start, kept.size)
         return 0
+
+    def text_at(self, slot: int) -> Span:
+        size = self.texts[slot, 0]
+        if size > SHORT_TEXT:
+            return span(cython.address(self.long_texts[slot, 0]), size)
+        return span(cython.address(self.texts[slot, 1]), size)
 
     def learn(self, records: Any, buffer: Any) -> int:
         """Takes name records and their texts."""
@@ -340,4 +350,4 @@ class FlowNames:
         slot = self.text_keys.find(key)
         if not key or slot < 0:
             return None
-        return printable(bytes(self.texts[slot, 1 : 1 + self.texts[slot, 0]]))
+        return printable(bytes_of(self.text_at(slot)))

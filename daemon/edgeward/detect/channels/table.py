@@ -162,11 +162,11 @@ class ChannelTable:
         party = cython.declare(PartyName)
         traits, key = 0, self.address(flow.dst_hi, flow.dst_lo)
         at = self.names.text_keys.find(name) if name else -1
-        text = cython.address(self.names.texts[max(at, 0), 1])
+        text = self.names.text_at(max(at, 0))
         if at >= 0:
             confirmed = not claimed or self.was_answered(flow, profile.device, name)
             traits = NAMED | (LOOKED_UP if confirmed else 0)
-            key = digest(self.seed, text, 0, self.names.texts[at, 0])
+            key = digest(self.seed, text.start, 0, text.size)
         key = self.key(traits, profile.device, key)
         slot = self.keys.claim(key, self.now_us)
         channel = cython.address(self.channels[slot])
@@ -179,7 +179,7 @@ class ChannelTable:
             channel.breadth, channel.kind = profile.breadth, profile.kind
             channel.party = self.address(flow.dst_hi, flow.dst_lo)
             if at >= 0:
-                self.suffixes.read(self.seed, text, self.names.texts[at, 0], cython.address(party))
+                self.suffixes.read(self.seed, text.start, text.size, cython.address(party))
                 channel.party, channel.stem = party.domain, party.stem
                 traits |= (DYNAMIC if party.dynamic else 0) | (CHEAP if party.cheap else 0)
             traits |= SETTLED if profile.watched_us >= self.learning_us else 0
