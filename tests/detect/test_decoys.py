@@ -36,7 +36,10 @@ def test_a_storm_of_forged_scans_is_one_incident_and_hides_no_guessing():
     (found,) = (each for each in ends if each.attack_class == "brute_force")
     assert (found.src_ip, found.verified, found.flows) == (real.src_ip, real.verified, real.flows)
     assert Counter(each.storm for each in ends if each.attack_class == "port_scan")[True] == 1
-    assert len(ends) <= len(incidents(demo())) + BURST + 1 + OUTSTANDING_BURST
+    decoys = Counter(each.attack_class for each in ends if each.dest_ip.startswith("10.0.9."))
+    assert decoys.pop("port_scan") <= BURST + 1 + OUTSTANDING_BURST
+    # A decoy whose tallies gave way, as the random hash decides, may look like a small flood.
+    assert decoys.total() <= BURST // 2
 
 
 def test_a_lasting_scanner_comes_out_of_the_storm():

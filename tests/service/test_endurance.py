@@ -58,7 +58,7 @@ def test_a_simulated_week(tmp_path):
     print(*days, sep="\n")
     settled, last = days[2], days[6]
     assert log.count("Port scan from") - log.count("goes on") - log.count("has ended") == 7 * 72
-    assert last["peak_mb"] <= 160
+    assert last["peak_mb"] <= 128
     assert last["objects"] < settled["objects"] + 2000
     assert last["anonymous_mb"] < settled["anonymous_mb"] + 2
     assert last["disk_mb"] < settled["disk_mb"] + 0.3
@@ -144,7 +144,7 @@ def test_a_live_soak_of_thirty_minutes(lab, service):
         )
         return statistics.median(end) - statistics.median(middle)
 
-    assert readings[-1]["peak_mb"] <= 160
+    assert readings[-1]["peak_mb"] <= 128
     assert growth("anonymous_mb") < 2  # the kernel may drop mapped code, which would hide a leak
     assert growth("descriptors") == growth("threads") == 0
     assert growth("disk_mb") < 0.3
