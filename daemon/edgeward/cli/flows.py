@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edgeward.cicflow.conversion import Conversion
 
 DEFAULT_FLOWS = 1 << 19
-FLOW_BYTES = 720  # a slot of the table, and its share of the index
+FLOW_BYTES = 750  # a slot of the table, with its link and its share of the index
 
 
 @click.command()
