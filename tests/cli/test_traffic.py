@@ -116,6 +116,19 @@ def test_flows_are_named_by_hello_own_answer_or_resolver_and_never_by_another(st
     assert names(rows, LAPTOP, "203.0.113.103") == {"site103.example"}
 
 
+def test_names_of_any_length_are_kept_whole(tmp_path):
+    home, label = Home(), "a" * 50
+    longest = ".".join([label] * 4) + "." + "b" * 41 + ".example"
+    asked = [f"{label}.{'b' * size}.example" for size in (3, 4, 5, 6)] + [longest]
+    assert [len(name) for name in asked] == [62, 63, 64, 65, 253]
+    for n, name in enumerate(asked, 1):
+        home.look_up(CAMERA, name, f"203.0.113.{n}")
+        home.visit(CAMERA, f"203.0.113.{n}")
+    run("scan", home.save(tmp_path / "home.pcap"), "--state-dir", tmp_path / "state")
+    rows = listed(tmp_path / "state")
+    assert [names(rows, CAMERA, f"203.0.113.{n}") for n in range(1, 6)] == [{n} for n in asked]
+
+
 def test_a_server_has_its_clients_and_a_scan_folds_into_a_rest(state):
     rows = listed(state, mac(NAS))
     assert {(LAPTOP, 445), ("198.51.100.77", 22)} <= {(row["remote"], row["port"]) for row in rows}

@@ -97,11 +97,8 @@ cdef inline void mark_told(Stats* stats) noexcept:
 
 @cython.final
 cdef class Context:
-    cdef object memory
-    # Each index into these is a remainder or a minimum, so it cannot be out of bounds.
-    cdef Tally* tallies
-    cdef Ways* sets
-    cdef float* fading
+    cdef uint8_t[::1] tallies, sets
+    cdef float[::1] fading
     cdef uint64_t seed, draws
     cdef Tally* found[<int>SCOPES]
     cdef Tally* nothing
@@ -110,31 +107,33 @@ cdef class Context:
     cdef uint32_t tick
     cdef readonly int64_t evictions
 
-    @cython.locals(ticks=uint32_t)
-    cdef inline float* fade(self, uint32_t since) noexcept
+    cdef inline Tally* tally(self, size_t slot) except NULL
+    cdef inline Ways* ways(self, size_t number) except NULL
+    @cython.locals(ticks=uint32_t, row=size_t)
+    cdef inline float* fade(self, uint32_t since) except NULL
     @cython.locals(i=int)
-    cdef inline void update(self, Tally* tally, const float* news) noexcept
+    cdef inline int update(self, Tally* tally, const float* news) except -1
     @cython.locals(way=int, found=uint32_t)
-    cdef inline uint32_t find(self, Place* place) noexcept
+    cdef inline Py_ssize_t find(self, Place* place) except -1
     @cython.locals(way=Py_ssize_t, weakest=Py_ssize_t, left=int32_t, least=int32_t)
     cdef inline Py_ssize_t weakest_way(self, Ways* ways) noexcept
     @cython.locals(at=int, place=Place)
-    cdef bint is_provoked(self, Flow* flow) noexcept
+    cdef bint is_provoked(self, Flow* flow) except -1
     cdef double repeats(self) noexcept
     @cython.locals(scope=int, port=uint64_t)
-    cdef void find_places(self, Flow* flow, Place* places) noexcept
+    cdef int find_places(self, Flow* flow, Place* places) except -1
     @cython.locals(scope=int, slot=uint32_t)
-    cdef void expect(self, Place* places, bint claiming) noexcept
+    cdef int expect(self, Place* places, bint claiming) except -1
     @cython.locals(scope=int, slot=uint32_t)
-    cdef void look_up(self, Place* places, int64_t now_us) noexcept
+    cdef int look_up(self, Place* places, int64_t now_us) except -1
     @cython.locals(way=Py_ssize_t, left=int32_t)
-    cdef Tally* claim(self, Place* place) noexcept
+    cdef Tally* claim(self, Place* place) except NULL
     cdef inline double sample(self, double load) noexcept
     @cython.locals(scope=int, span=int, known=bint, load=double, weight=double, at=int, novelty='float[7][3]',
                    asking=bint, nearby=bint, subnet=float, slot=size_t)
-    cdef float count_flow(self, Flow* flow, Place* places) noexcept
+    cdef float count_flow(self, Flow* flow, Place* places) except -1
     @cython.locals(scope=int, span=int, i=int, news='float[28]', size=float, packets=float)
-    cdef void settle(self, Flow* flow) noexcept
+    cdef int settle(self, Flow* flow) except -1
     @cython.locals(scope=int, span=int, i=int)
     cdef double* put(self, double* row, int64_t now_us) noexcept
 

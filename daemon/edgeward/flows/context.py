@@ -22,7 +22,6 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.edgeward.decode.name_rows import memory_of
 from cython.cimports.edgeward.flows.context import (
     ALIKE,
     ANSWERS,
@@ -101,29 +100,34 @@ class Context:
     """A visit is `find_places`, perhaps `expect`, `look_up`, `count_flow` if new, and `settle`."""
 
     def __init__(self) -> None:
-        tallies = table_memory((1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally), huge_pages=True)
-        sets = table_memory(SCOPES * SETS * cython.sizeof(Ways))
+        size = (1 + SCOPES * SETS * WAYS) * cython.sizeof(Tally)
+        self.tallies = table_memory(size, huge_pages=True)
+        self.sets = table_memory(SCOPES * SETS * cython.sizeof(Ways))
         seconds = np.arange(FADE_TICKS + 1)[:, None] * ((1 << TICK_BITS) / 1e6)
         # Flushed to 0 before they become denormal, which is slow.
         fading = np.exp(-seconds / (2, 20, 200)).round(6).astype(np.float32)
         fading[FADE_TICKS] = 0
-        self.memory = tallies, sets, fading
-        self.tallies: Any = cython.cast("Tally*", memory_of(tallies).start)
-        self.sets: Any = cython.cast("Ways*", memory_of(sets).start)
-        self.fading: Any = cython.cast("float*", memory_of(fading).start)
+        self.fading = fading.ravel()
         self.seed = int.from_bytes(os.urandom(8))
         self.draws = 0
         self.evictions = 0
         self.found: Any
         self.no_news: Any
-        self.nothing = self.tallies  # stays empty
+        self.nothing = self.tally(0)  # stays empty
         self.everyone: Tally
+
+    def tally(self, slot: int) -> Tally:
+        return cython.cast("Tally*", cython.address(self.tallies[slot * cython.sizeof(Tally)]))
+
+    def ways(self, number: int) -> Ways:
+        return cython.cast("Ways*", cython.address(self.sets[number * cython.sizeof(Ways)]))
 
     def fade(self, since: int) -> Any:
         ticks = self.tick - since  # they wrap after nine years
-        return self.fading + SPANS * min(cython.cast(cython.longlong, ticks), FADE_TICKS)
+        row = min(cython.cast(cython.longlong, ticks), FADE_TICKS)
+        return cython.address(self.fading[SPANS * row])
 
-    def update(self, tally: Tally, news: Any) -> None:
+    def update(self, tally: Tally, news: Any) -> int:
         """Fades the counts up to the present, and adds to them."""
         faded = self.fade(tally.tick)
         counts, added = cython.cast("Four*", tally.count), cython.cast("Four*", news)
@@ -134,10 +138,11 @@ class Context:
         counts[5] = counts[5] * four(faded[SLOW], faded[MIDDLE], faded[MIDDLE]) + added[5]
         counts[6] = counts[6] * four(faded[MIDDLE], faded[MIDDLE], 1) + added[6]
         tally.tick = self.tick
+        return 0
 
     def find(self, place: Place) -> Any:
         # Where the tag is cannot be predicted, so there is no branch. No two ways have one tag.
-        found, tags = 0, self.sets[place.set].tags
+        found, tags = 0, self.ways(place.set).tags
         for way in range(WAYS):
             found += (tags[way] == place.tag) * (way + 1)
         return (place.set * WAYS + found) * (found != 0)
@@ -156,7 +161,7 @@ class Context:
         seed = self.seed + key.tunnel
         source = mix(mix(seed, key.dst_hi), key.dst_lo)
         place = place_of(PAIR, mix(source, mix(mix(~seed, key.src_hi), key.src_lo)))
-        back = self.tallies + self.find(cython.address(place))
+        back = self.tally(self.find(cython.address(place)))
         self.update(back, self.no_news)
         at = MIDDLE * PER_SPAN + PACKETS
         # A growing flow tells its packets only each time that they have doubled.
@@ -167,7 +172,7 @@ class Context:
         count = self.found[PAIR].count + MIDDLE * PER_SPAN
         return float(max(count[FLOWS] - count[PEERS], 0))
 
-    def find_places(self, flow: Flow, places: Any) -> None:
+    def find_places(self, flow: Flow, places: Any) -> int:
         """Writes the flow's place in each scope, and begins to fetch their sets."""
         key = cython.address(flow.key)
         seed = self.seed + key.tunnel  # what a tunnel claims of a host is kept apart from it
@@ -183,35 +188,39 @@ class Context:
         places[SERVICE] = place_of(SERVICE, mix(target, port))
         places[ECHO] = place_of(ECHO, mix(target, key.protocol << 16 | key.src_port))
         for scope in range(SCOPES):
-            prefetch(self.sets + places[scope].set)
+            prefetch(self.ways(places[scope].set))
+        return 0
 
-    def expect(self, places: Any, claiming: bool) -> None:
+    def expect(self, places: Any, claiming: bool) -> int:
         """Begins to fetch the tallies or, if `claiming`, those that absent ones will replace."""
         for scope in range(SCOPES):
             place = places + scope
             slot = place.slot = self.find(place)
             if claiming and not slot:
-                slot = place.set * WAYS + self.weakest_way(self.sets + place.set) + 1
-            prefetch(self.tallies + slot)
-            prefetch(cython.cast("char*", self.tallies + slot) + CACHE_LINE)
+                slot = place.set * WAYS + self.weakest_way(self.ways(place.set)) + 1
+            tally = self.tally(slot)
+            prefetch(tally)
+            prefetch(cython.cast("char*", tally) + CACHE_LINE)
+        return 0
 
-    def look_up(self, places: Any, now_us: int) -> None:
+    def look_up(self, places: Any, now_us: int) -> int:
         """Points `found` at the tallies, or at `nothing` for those that are not kept."""
         self.tick: int = now_us >> TICK_BITS
         for scope in range(SCOPES):
             place, slot = places + scope, places[scope].slot
-            if not slot or self.sets[place.set].tags[(slot - 1) % WAYS] != place.tag:
+            if not slot or self.ways(place.set).tags[(slot - 1) % WAYS] != place.tag:
                 slot = self.find(place)
-            self.found[scope] = self.tallies + slot
+            self.found[scope] = self.tally(slot)
+        return 0
 
     def claim(self, place: Place) -> Tally:
         """Takes the place of the least active tally, so one-off senders displace each other."""
-        ways = self.sets + place.set
+        ways = self.ways(place.set)
         way = self.weakest_way(ways)
         left = ways.spent[way] - self.tick
         self.evictions += ways.tags[way] != 0 and left > -HALF_LIFE_TICKS
         ways.tags[way] = place.tag
-        tally = self.tallies + place.set * WAYS + way + 1
+        tally = self.tally(place.set * WAYS + way + 1)
         memset(tally, 0, cython.sizeof(Tally))
         tally.tick = self.tick
         tally.flow_tick = self.tick - FADE_TICKS
@@ -261,7 +270,7 @@ class Context:
                 found[scope].count[span * PER_SPAN + FLOWS] += 1
             slot = found[scope] - self.nothing - 1
             lasts = cython.cast(cython.uint, SLOW_TICKS * logf(found[scope].count[SLOW_FLOWS]))
-            self.sets[slot // WAYS].spent[slot % WAYS] = self.tick + lasts
+            self.ways(slot // WAYS).spent[slot % WAYS] = self.tick + lasts
         asking = asks(flow)
         subnet = mix(flow.key.dst_hi, flow.key.dst_lo >> 8) >> 41 | 1 << 23  # exact in a float
         nearby = found[SWEEP].count[LAST_SIZE] == subnet
@@ -282,7 +291,7 @@ class Context:
                 found[SWEEP].count[at + VARIETY] += novelty[CHANNEL][span] * nearby
         return weight
 
-    def settle(self, flow: Flow) -> None:
+    def settle(self, flow: Flow) -> int:
         """Tells the tallies in `found` what has happened in the flow since they last heard."""
         stats = cython.address(flow.stats)
         news: Any
@@ -318,6 +327,7 @@ class Context:
         for scope in range(SCOPES):
             if self.found[scope] != self.nothing:
                 self.update(self.found[scope], news)
+        return 0
 
     def put(self, row: Any, now_us: int) -> Any:
         """Writes the tallies in `found` in the order of `columns.MEASURES`; shares are of 4."""

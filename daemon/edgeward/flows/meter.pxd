@@ -26,8 +26,7 @@ cdef class Meter:
     cdef bint timers, detailed, blocked
     cdef Detail no_detail
     cdef Coming coming[<int>AHEAD]
-    cdef int64_t ages[<int>DORMANT]
-    cdef int64_t[::1] columns
+    cdef int64_t[::1] ages, columns
     cdef double[::1] scratch
     cdef double[:, ::1] out
     cdef RowMeta[::1] subjects

@@ -92,7 +92,7 @@ class Meter:
         self.detail_at = cython.sizeof(Flow) + extra_bytes
         slot_bytes = self.detail_at + self.detailed * cython.sizeof(Detail)
         self.table = FlowTable(capacity, slot_bytes, len(ages_us) + 1)
-        self.ages: Any = [*ages_us, *[FLOW_TIMEOUT] * (DORMANT - len(ages_us))]
+        self.ages = np.array([*ages_us, *[FLOW_TIMEOUT] * (DORMANT - len(ages_us))], np.int64)
         self.scratch = np.zeros(len(ALL_FEATURES))
         self.room = ROWS
         self.blocked = False  # a subclass has filled a batch of its own

@@ -49,8 +49,7 @@ cdef class FlowTable:
     cdef uint8_t[::1] memory, protected, stirred
     cdef Link[::1] links
     cdef uint64_t[::1] index
-    cdef uint32_t heads[<int>FREE + 1]
-    cdef uint32_t tails[<int>FREE + 1]
+    cdef uint32_t[::1] heads, tails
     cdef uint64_t seed
     cdef Py_ssize_t slot_bytes, mask, used, hand, protected_count, last_timed
     cdef readonly Py_ssize_t capacity, active

@@ -46,8 +46,8 @@ class FlowTable:
         self.mask = (1 << (2 * capacity - 1).bit_length()) - 1
         # An entry is hash << 32 | slot. Two more stay empty, for `guess` to read past the end.
         self.index = table_memory(self.mask + 3, np.uint64)
-        self.heads: Any
-        self.tails: Any
+        self.heads = np.zeros(FREE + 1, np.uint32)
+        self.tails = np.zeros(FREE + 1, np.uint32)
         self.seed = int.from_bytes(os.urandom(8))
         self.used = self.hand = self.protected_count = self.active = 0
 
