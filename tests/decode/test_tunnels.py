@@ -8,6 +8,7 @@ from tests.capture.crafting import ether, pcap, tcp, timed, tunnels, udp, visit
 from tests.decode.scanning import attacks, batch, demo, scanned, taken
 from tests.flows.metering import convert
 
+from edgeward.decode.frames import Decoder
 from edgeward.firewall.measures import propose
 from edgeward.flows.rows import VERIFIED
 from edgeward.flows.snapshot_meter import SnapshotMeter
@@ -76,6 +77,17 @@ def test_three_tunnels_within_each_other_are_opened(depth, reached):
     packets, intake = taken(timed([frame]))
     assert (80 in packets["dst_port"]) == reached
     assert ("more than three" in intake.warnings()[-1]) != reached
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_a_frame_that_is_cut_inside_its_tunnels_is_skipped_only_if_it_gave_nothing(depth):
+    frame = tcp("S", size=200)
+    for _ in range(depth):
+        frame = wrapped(frame)
+    for snap in range(14, 200):
+        decoder = Decoder()
+        packets = decoder.decode(batch(timed([frame]), snap=snap))
+        assert sum(decoder.skipped().values()) == (not len(packets)), snap
 
 
 def test_mirrored_attacks_are_found_and_justify_no_block():

@@ -206,7 +206,8 @@ class Decoder:
 
     def give_up(self, count: int) -> int:
         """Takes back an outer packet: with its contents cut off, a mirror looks like a flood."""
-        self.outcomes[CUT_SHORT] += 1
+        if count == 1 or self.out[count - 2].frame != self.out[count - 1].frame:
+            self.outcomes[CUT_SHORT] += 1  # no tunnel around it is left to stand for the frame
         self.headless += 1
         return count - 1
 
