@@ -67,7 +67,9 @@ def test_a_slow_firewall_does_not_hold_up_the_packet_loop(lab, firewall, offence
         assert (early.blocked, early.summary.endswith("has not taken it yet")) == (False, True)
     eventually(lambda: firewall.blocker.settled(decision))
     assert wires.refused(lab.client, lab.server)
-    assert firewall.blocker.result(decision) == (True, "blocked 10.77.1.10 for 10 min", True)
+    # It gives the time left, and an emulated machine takes a while to get here.
+    results = [(True, f"blocked 10.77.1.10 for {left} min", True) for left in (9, 10)]
+    assert firewall.blocker.result(decision) in results
     assert (firewall.blocker.active, firewall.blocker.made) == (1, 1)
 
 

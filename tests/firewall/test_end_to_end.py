@@ -253,9 +253,13 @@ def test_kill_9_loses_no_packet_no_alert_and_no_block(lab, service, wires, round
     assert {record["src_ip"] for record in service.records("alert")} >= set(reported)
     history = service.command("alerts", "--json", "--limit", 1000)
     assert all(f'"{source}"' in history for source in reported)
-    assert {block["address"] for block in blocks(service)} >= enforced != set()
-    rules = ruleset(lab.gateway)
-    assert [source for source in enforced if f"{source} . " not in rules] == [], rules
+    listed, rules = blocks(service), ruleset(lab.gateway)
+    assert {block["address"] for block in listed} >= enforced != set()
+    for block in listed:
+        # Once the forger is known as one device, a block follows its MAC and frees the address.
+        assert block["address"] in block["addresses"] or block["macs"] == [forger.mac]
+        assert all(f"{name} . {lab.server.ip}" in rules for name in block["addresses"]), rules
+        assert all(f"{name} . {lab.server.ip}" in rules for name in block["macs"]), rules
     assert "10.77.9.9" in service.command("allow")
     service.stop()
 
