@@ -140,7 +140,7 @@ def floods(scale: float) -> Iterator[Row]:
         ours, household = (edgeward_load(each, PACKETS_PER_S) for each in (capture, usual))
         measure, times = f"`run`, {capture.description}", ours.cost.cpu_s / household.cost.cpu_s
         figure = f"{ours.cost}; {times:.1f} times the household's; {ours.lost:,} packets lost"
-        yield Row(measure, figure, "", "3 times", times <= 3)
+        yield Row(measure, figure, "", "3 times, none lost", times <= 3 and not ours.lost)
         yield memory_row(f"{measure}: peak memory", ours.cost.peak_mb)
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from scapy.layers.inet import UDP
 from scapy.layers.l2 import Dot1AD, Dot1Q
@@ -14,7 +15,8 @@ from tests.events.samples import eventually
 from tests.flows.metering import convert, parsed, pick
 from tests.support import EDGEWARD
 
-from edgeward.capture.live import LiveCapture
+from edgeward.capture.batch import FRAME
+from edgeward.capture.live import LiveCapture, seconds_to_fill
 from edgeward.capture.settings import CaptureSettings
 from edgeward.decode.frames import Decoder
 from edgeward.flows.detection_meter import DetectionMeter
@@ -251,3 +253,13 @@ def test_an_interface_that_goes_down_vanishes_or_appears_late_is_picked_up(lab, 
         speak(number)
     assert pick(metering.stop(), "dst_port") == [(n + 1,) for n in range(len(faults))]
     lab.gateway.configure(f"link delete {name}")
+
+
+def test_the_wait_for_more_blocks_follows_the_pace_of_the_latest_frames():
+    frames = np.zeros(400, FRAME)
+    frames["offset"] = np.arange(400) * 1250
+    # A quiet link, and then 200,000 whole frames a second.
+    frames["time_us"] = np.where(np.arange(400) < 100, 1000, 5).cumsum()
+    assert seconds_to_fill(4_000_000, frames) == pytest.approx(0.016)
+    assert seconds_to_fill(4_000_000, frames[:100]) == pytest.approx(3.2)
+    assert seconds_to_fill(4_000_000, frames[:1]) == 0

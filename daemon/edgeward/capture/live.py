@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeward.base.errors import UserError
 from edgeward.capture.batch import Batch
@@ -32,11 +33,17 @@ BLOCK_BYTES, FRAME_BYTES, FEWEST_BLOCKS = 1 << 19, 2048, 8
 # A block that is not full is handed over after this long. On a light link, turns are the cost.
 BLOCK_WAIT_MS = 250
 # Work that follows a sleep finds the CPU's caches cold, so on a busy link blocks are left to gather
-# for this long. It takes a million small frames a second to fill 8 MB in that time. A smaller
-# ring waits less.
+# for this long, or until half of the ring may be full. A smaller ring waits less.
 GATHER_S, GATHER_RING_MB = 0.05, 8
 STATUS_AT = 8
 RECHECK_S = 1.0
+
+
+def seconds_to_fill(size: int, frames: NDArray[np.void]) -> float:
+    """How long `size` bytes of ring last at the pace of a block's later half."""
+    first_us, first_at, *_ = frames.item(len(frames) // 2)
+    last_us, last_at, *_ = frames.item(-1)
+    return float(size * (last_us - first_us) / 1e6 / max(last_at - first_at, 1))
 
 
 class LiveCapture:
@@ -139,8 +146,7 @@ class LiveCapture:
             # The interface went down. Until the error is read, poll would return at once.
             self._tap.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
             self._follow_interfaces()
-        if self._status[self._block] & 1:
-            self._next_turn_s = time.monotonic() + self._gather_s
+        began_s = time.monotonic()
         for _ in range(len(self._blocks)):
             if not self._status[self._block] & 1:
                 return
@@ -157,6 +163,8 @@ class LiveCapture:
                 self.packets_by_interface[name] += count
             try:
                 if len(frames):
+                    safe_s = seconds_to_fill(self._blocks.size // 2, frames)
+                    self._next_turn_s = began_s + min(self._gather_s, safe_s)
                     yield Batch(block, frames)
             finally:
                 self._status[self._block] = 0
