@@ -144,7 +144,7 @@ def test_a_live_soak_of_thirty_minutes(lab, service):
         )
         return statistics.median(end) - statistics.median(middle)
 
-    assert readings[-1]["peak_mb"] <= 128
+    assert readings[-1]["peak_mb"] <= 145  # the most that the manual says it needs
     assert growth("anonymous_mb") < 2  # the kernel may drop mapped code, which would hide a leak
     assert growth("descriptors") == growth("threads") == 0
     assert growth("disk_mb") < 0.3
