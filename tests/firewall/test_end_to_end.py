@@ -256,10 +256,11 @@ def test_kill_9_loses_no_packet_no_alert_and_no_block(lab, service, wires, round
     listed, rules = blocks(service), ruleset(lab.gateway)
     assert {block["address"] for block in listed} >= enforced != set()
     for block in listed:
-        # Once the forger is known as one device, a block follows its MAC and frees the address.
-        assert block["address"] in block["addresses"] or block["macs"] == [forger.mac]
-        assert all(f"{name} . {lab.server.ip}" in rules for name in block["addresses"]), rules
-        assert all(f"{name} . {lab.server.ip}" in rules for name in block["macs"]), rules
+        # Once the forger is known as one device, its MAC is blocked in place of old addresses.
+        names = block["addresses"] + block["macs"]
+        if block["address"] not in names:
+            names.append(forger.mac)
+        assert all(f"{name} . {lab.server.ip}" in rules for name in names), rules
     assert "10.77.9.9" in service.command("allow")
     service.stop()
 

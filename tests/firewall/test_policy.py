@@ -325,6 +325,15 @@ def test_a_block_leaves_an_address_that_has_passed_to_another_device(policy):
     assert elements(policy, "blocked_macs") == {MAC}
 
 
+def test_a_block_with_no_mac_keeps_its_address_until_another_device_has_it(policy):
+    act(policy, guessing(LAPTOP, CAMERA), devices=home(router=True))
+    moved = station(1, MAC, "10.0.0.30", router=True)
+    policy.follow(inventory(moved))
+    assert elements(policy, "blocked4") == {LAPTOP, "10.0.0.30"}
+    policy.follow(inventory(moved, station(3, OTHER_MAC, LAPTOP)))
+    assert elements(policy, "blocked4") == {"10.0.0.30"}
+
+
 def test_an_address_that_a_device_only_claims_or_that_is_outside_is_not_followed(policy):
     claimer = station(1, MAC, LAPTOP, WEBSITE, "10.0.0.77")
     claimer.holdings[2].proved = False

@@ -54,6 +54,10 @@ def followed(block: Block, devices: KnownDevices, guard: Guard) -> Block:
         source = identity(device, guard, block.address)
         if block.by_owner and block.macs and not source.macs:
             source = replace(source, macs=block.macs)  # it cannot get away by posing as a router
+        dropped = block.address in block.addresses and block.address not in source.addresses
+        if dropped and not source.macs and not devices.by_address(block.address):
+            # A device's list of addresses is short, and crowding this one out must not free it.
+            source = replace(source, addresses=tuple(sorted((*source.addresses, block.address))))
     victims = {}
     if block.kind in ("deny", "restrict"):
         for host in dict.fromkeys(target.host for target in block.targets if target.is_host):
