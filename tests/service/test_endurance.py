@@ -59,7 +59,8 @@ def test_a_simulated_week(tmp_path):
     settled, last = days[2], days[6]
     assert log.count("Port scan from") - log.count("goes on") - log.count("has ended") == 7 * 72
     assert last["peak_mb"] <= 128
-    assert last["objects"] < settled["objects"] + 2000
+    # Each new scanner leaves 3 objects in the week's offences, and 3 in a cache of 1,024 addresses.
+    assert last["objects"] < settled["objects"] + 2000 + 4 * 72 * 6
     assert last["anonymous_mb"] < settled["anonymous_mb"] + 2
     assert last["disk_mb"] < settled["disk_mb"] + 0.3
     assert last["descriptors"] <= min(day["descriptors"] for day in days) + 3  # one may be in use
