@@ -44,8 +44,11 @@ def household(flows: int) -> Capture:
 def crowd(devices: int) -> Capture:
     """A household's traffic, with as many flows for each device however many they are."""
     flows = 25 * devices
-    parts = (traffic.ordinary(flows, part, named=True, clients=devices) for part in range(1))
-    path = _kept(f"crowd-{devices}", lambda path: traffic.write_capture(path, parts))
+
+    def write(path: Path) -> None:
+        traffic.write_capture(path, [traffic.ordinary(flows, named=True, clients=devices)])
+
+    path = _kept(f"crowd-{devices}", write)
     packets = flows * traffic.PACKETS_PER_FLOW
     return Capture(path, packets, f"{packets:,} packets of {devices:,} generated devices")
 
